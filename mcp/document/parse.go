@@ -1,0 +1,83 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The limits of one document. Size and values are counted with aliases expanded.
+const (
+	MaxBytes  = 64 << 20
+	MaxValues = 2_000_000
+	MaxDepth  = 200
+	// MaxYAMLKeys bounds one block mapping, which the YAML parser reads in
+	// quadratic time.
+	MaxYAMLKeys = 10_000
+)
+
+// Error says what is wrong with a document and where. It quotes no value,
+// since values may be secrets.
+type Error struct {
+	Pos     Pos
+	Message string
+}
+
+func (e *Error) Error() string { return e.Pos.String() + ": " + e.Message }
+
+func errorAt(pos Pos, format string, args ...any) error {
+	return &Error{pos, fmt.Sprintf(format, args...)}
+}
+
+func tooDeep(pos Pos) error {
+	return errorAt(pos, "nested deeper than %d levels", MaxDepth)
+}
+
+func tooManyValues(pos Pos) error {
+	return errorAt(pos, "more than %d values; split the document", MaxValues)
+}
+
+func duplicateKey(pos Pos, key string) error {
+	return errorAt(pos, "the key %q appears twice; remove one", key)
+}
+
+// Text returns a file's content as UTF-8 with LF line ends and no byte order mark.
+func Text(name string, data []byte) ([]byte, error) {
+	if len(data) > MaxBytes {
+		return nil, errorAt(Pos{File: name}, "larger than %d MiB; split the document", MaxBytes>>20)
+	}
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, errorAt(Pos{name, 1 + bytes.Count(text, newline)}, "not UTF-8 text; save the file as UTF-8")
+	}
+	return bytes.ReplaceAll(text, []byte("\r\n"), newline), nil
+}
+
+var newline = []byte("\n")
+
+// Parse reads one YAML or JSON document; an empty one gives a null node. The
+// name appears in positions. Every error is an *Error.
+func Parse(name string, data []byte) (*Node, error) {
+	text, err := Text(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
+		return parseYAML(name, text)
+	}
+	node, err := parseJSON(name, text)
+	var syntax notJSON
+	if !errors.As(err, &syntax) {
+		return node, err
+	}
+	if strings.EqualFold(path.Ext(name), ".json") {
+		return nil, syntax.error
+	}
+	return parseYAML(name, text) // YAML's flow style opens like JSON
+}
