@@ -1,0 +1,104 @@
+// Package secret knows which values are credentials, and takes them out of
+// text. It imports nothing of the project.
+package secret
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const (
+	// Mask stands where a secret was.
+	Mask = "REDACTED"
+	// MinLength keeps short values, which occur in ordinary text, from altering results.
+	MinLength = 8
+)
+
+var credentialWords = []string{"key", "token", "secret", "auth", "password", "passwd", "appid", "app_id", "app-id", "cookie", "signature", "credential"}
+
+// IsCredentialName reports whether a header, parameter or field is named like a credential.
+func IsCredentialName(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// Set holds secrets in each spelling in which an upstream may echo them.
+// Sets are joined with append.
+type Set [][]byte
+
+// Of returns the secret in a named value: none, unless the value comes from a
+// vault or the name is a credential's.
+func Of(name, value string, fromVault bool) Set {
+	if !fromVault && !IsCredentialName(name) {
+		return nil
+	}
+	return New(value)
+}
+
+// New returns the set of one value that is known to be secret.
+func New(value string) Set {
+	var spellings []string
+	for _, part := range parts(value) {
+		if len(part) < MinLength {
+			continue
+		}
+		quoted, _ := json.Marshal(part) // a string always encodes
+		inJSON := string(quoted[1 : len(quoted)-1])
+		escaped := url.QueryEscape(part)
+		spellings = append(spellings, part, inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
+			strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(part),
+			escaped, strings.ReplaceAll(escaped, "+", "%20"), strings.ReplaceAll(escaped, "%2F", "/"), url.PathEscape(part))
+	}
+	// Longest first, so that a part never breaks up the whole.
+	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	var set Set
+	for _, spelling := range slices.Compact(spellings) {
+		set = append(set, []byte(spelling))
+	}
+	return set
+}
+
+// parts returns a value and the pieces of it that an upstream may echo alone:
+// the token of "Bearer token", the password in Basic, a cookie's value.
+func parts(value string) []string {
+	found := []string{value}
+	if scheme, token, ok := strings.Cut(value, " "); ok && !strings.ContainsAny(scheme, "=;") && !strings.Contains(token, " ") {
+		found = []string{token}
+		if len(token) < MinLength {
+			found = []string{value}
+		}
+		if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
+			user, password, _ := strings.Cut(string(pair), ":")
+			found = append(found, cmp.Or(password, user))
+		}
+	}
+	for pair := range strings.SplitSeq(value, ";") {
+		if name, text, ok := strings.Cut(pair, "="); ok && (IsCredentialName(name) || strings.Contains(strings.ToLower(name), "sess")) {
+			found = append(found, strings.Trim(text, `"`))
+		}
+	}
+	return found
+}
+
+// In reports whether text holds one of the secrets.
+func (s Set) In(text []byte) bool {
+	return slices.ContainsFunc(s, func(spelling []byte) bool { return bytes.Contains(text, spelling) })
+}
+
+// Hide returns text with every secret masked; text itself if it holds none.
+func (s Set) Hide(text []byte) []byte {
+	for _, spelling := range s {
+		if bytes.Contains(text, spelling) {
+			text = bytes.ReplaceAll(text, spelling, []byte(Mask))
+		}
+	}
+	return text
+}
+
+// HideString is Hide for a string.
+func (s Set) HideString(text string) string { return string(s.Hide([]byte(text))) }

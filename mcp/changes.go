@@ -1,0 +1,70 @@
+package mcp
+
+import (
+	"context"
+	"sync"
+)
+
+// Changes tells listening clients that a listing is no longer the same. It
+// outlives the configurations that it reports on. The zero value is ready.
+type Changes struct {
+	mu          sync.Mutex
+	fingerprint string
+	next        chan struct{} // closed at the next change
+	closed      bool
+}
+
+// Publish records the listing's fingerprint, and notifies if it is a new one.
+func (c *Changes) Publish(fingerprint string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if fingerprint != c.fingerprint {
+		c.fingerprint = fingerprint
+		c.wake()
+	}
+}
+
+// Close ends every stream: the endpoint is gone.
+func (c *Changes) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	c.wake()
+}
+
+func (c *Changes) wake() {
+	if c.next != nil {
+		close(c.next)
+		c.next = nil
+	}
+}
+
+// Next returns a channel that is closed at the next change, or nil after Close.
+func (c *Changes) Next() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.next == nil && !c.closed {
+		c.next = make(chan struct{})
+	}
+	return c.next
+}
+
+// stream sends first, and then changed at each change, leaving out a nil message.
+func (c *Changes) stream(ctx context.Context, stream Stream, first, changed []byte) {
+	next := c.Next() // before the client can know that it is listening
+	for message := first; ; message = changed {
+		err := stream.Open()
+		if message != nil {
+			err = stream.Send(message)
+		}
+		if err != nil || next == nil {
+			return
+		}
+		select {
+		case <-next:
+			next = c.Next()
+		case <-ctx.Done():
+			return
+		}
+	}
+}

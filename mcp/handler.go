@@ -1,0 +1,106 @@
+package mcp
+
+import (
+	"context"
+
+	"github.com/valyala/fasthttp"
+)
+
+// Handler answers a client's messages. It may be called from many goroutines,
+// and must not keep req or its slices after it returns.
+type Handler interface {
+	// ServeMCP gets requests, notifications and the client's responses alike;
+	// for the last two, the zero Response accepts. ctx ends when the client leaves.
+	ServeMCP(ctx context.Context, req *Request) Response
+}
+
+// HandlerFunc makes a function a Handler.
+type HandlerFunc func(ctx context.Context, req *Request) Response
+
+// ServeMCP calls f.
+func (f HandlerFunc) ServeMCP(ctx context.Context, req *Request) Response { return f(ctx, req) }
+
+// Action tells a message from the two things that a 2025 client does without one.
+type Action uint8
+
+// The actions of a client.
+const (
+	SendMessage Action = iota // POST
+	OpenStream                // GET: listen for the server's own messages
+	EndSession                // DELETE
+)
+
+// Request is something that a client sent, with what the transport knows of it.
+type Request struct {
+	Message
+	Action Action
+	// Version is the protocol revision in which to answer.
+	Version string
+	// Session is the session that a 2025 client names, if any.
+	Session string
+	// Header is the HTTP header, or nil on another transport.
+	Header *fasthttp.RequestHeader
+	// BatchIndex is the message's place in a 2025-03-26 batch.
+	BatchIndex int
+	// Stream reaches the client before the answer does.
+	Stream Stream
+	// Buffer is empty space in which a handler may build its result.
+	Buffer []byte
+}
+
+// Listens reports whether the request opens a stream that has no end of its own.
+func (r *Request) Listens() bool { return r.Action == OpenStream || r.Method == MethodListen }
+
+// Stream carries notifications and requests to a client while its own request
+// is open. It is safe for concurrent use until the handler returns.
+type Stream interface {
+	// Open starts the stream, so that the client sees it at once.
+	Open() error
+	// Send opens the stream if need be, and flushes one JSON-RPC message.
+	Send(message []byte) error
+}
+
+// Response is a handler's answer: a result, an error or, for what is not a request, neither.
+type Response struct {
+	// Result is a JSON object.
+	Result []byte
+	Error  *Error
+	// Relayed marks a Result that is whole as it stands. Any other one has no
+	// resultType and no _meta, and gets them on its way to a stateless client.
+	Relayed bool
+	// ToolFailed says that Result is a tool's error. It is for logs.
+	ToolFailed bool
+	// Session is the session that an initialize began.
+	Session string
+}
+
+// Fail returns the response that carries err.
+func Fail(err *Error) Response { return Response{Error: err} }
+
+// ToolError returns the result that tells the model why its call failed.
+func ToolError(message string) Response {
+	result := AppendString([]byte(`{"content":[{"type":"text","text":`), message)
+	return Response{Result: append(result, `}],"isError":true}`...), ToolFailed: true}
+}
+
+var statelessMembers = `{"resultType":"complete","_meta":{"` + MetaServerInfo + `":` + Implementation + `}`
+
+// AppendMessage appends the JSON-RPC message that answers req.
+func (r *Response) AppendMessage(dst []byte, req *Request) []byte {
+	dst = append(dst, `{"jsonrpc":"2.0"`...)
+	if req.ID != nil {
+		dst = append(append(dst, `,"id":`...), req.ID...)
+	}
+	if r.Error != nil {
+		return append(r.Error.appendJSON(append(dst, `,"error":`...)), '}')
+	}
+	dst = append(dst, `,"result":`...)
+	if r.Relayed || !IsStateless(req.Version) {
+		return append(append(dst, r.Result...), '}')
+	}
+	dst = append(dst, statelessMembers...)
+	if len(r.Result) > len("{}") {
+		dst = append(dst, ',')
+	}
+	return append(append(dst, r.Result[1:]...), '}')
+}

@@ -1,0 +1,158 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/valyala/fasthttp"
+)
+
+// MaxBatch is the most messages in one 2025-03-26 batch.
+const MaxBatch = 100
+
+// httpExchange is the reusable state of one HTTP request.
+type httpExchange struct {
+	request Request
+	stream  eventStream
+	buffer  []byte
+}
+
+var httpExchanges = sync.Pool{New: func() any { return new(httpExchange) }}
+
+// ServeHTTP answers one request of the Streamable HTTP transport, whose body
+// the caller has read. The reply is plain JSON unless the handler streams.
+func ServeHTTP(ctx context.Context, http *fasthttp.RequestCtx, body []byte, handler Handler) {
+	x := httpExchanges.Get().(*httpExchange)
+	x.stream.http = http
+	x.serve(ctx, http, body, handler)
+	if x.stream.opened {
+		return // its heartbeat may still refer to it
+	}
+	x.request, x.stream.http = Request{}, nil
+	httpExchanges.Put(x)
+}
+
+func (x *httpExchange) serve(ctx context.Context, http *fasthttp.RequestCtx, body []byte, handler Handler) {
+	defer x.stream.close()
+	req := &x.request
+	*req = Request{Header: &http.Request.Header, Stream: &x.stream, Buffer: x.buffer[:0]}
+
+	headers, err := readMirrored(req.Header)
+	if err == nil && http.IsPost() && jsontext.Value(body).Kind() == '[' {
+		x.serveBatch(ctx, &headers, body, handler)
+		return
+	}
+	if err == nil {
+		err = readAction(req, body, &headers)
+	}
+	if err != nil {
+		x.reply(Fail(err))
+		return
+	}
+	x.reply(handler.ServeMCP(ctx, req))
+	x.buffer = req.Buffer
+}
+
+func readAction(req *Request, body []byte, headers *mirrored) *Error {
+	hasSessions := !IsStateless(string(headers.version))
+	switch {
+	case req.Header.IsPost():
+		if err := req.Decode(body); err != nil {
+			return err
+		}
+	case req.Header.IsGet() && hasSessions && bytes.Contains(req.Header.Peek(fasthttp.HeaderAccept), []byte(eventStreamType)):
+		req.Action = OpenStream
+	case req.Header.IsDelete() && hasSessions:
+		req.Action = EndSession
+	default:
+		return Refused(fasthttp.StatusMethodNotAllowed, "this is an MCP endpoint: POST a JSON-RPC message to it")
+	}
+	return headers.check(req)
+}
+
+func (x *httpExchange) reply(response Response) {
+	req, http := &x.request, x.stream.http
+	answers := response.Error != nil || response.Result != nil && req.IsRequest()
+	if x.stream.opened {
+		if answers && req.IsRequest() {
+			_ = x.stream.Send(response.AppendMessage(nil, req)) // the client has left
+		}
+		return
+	}
+	if response.Session != "" {
+		http.Response.Header.Set(HeaderSession, response.Session)
+	}
+	switch {
+	case answers:
+		WriteHTTP(http, req, &response)
+	case req.Action == EndSession:
+		http.SetStatusCode(fasthttp.StatusNoContent)
+	default:
+		http.SetStatusCode(fasthttp.StatusAccepted)
+	}
+}
+
+// WriteHTTP makes response the whole HTTP reply to req.
+func WriteHTTP(http *fasthttp.RequestCtx, req *Request, response *Response) {
+	if response.Error != nil {
+		status := response.Error.httpStatus(req.Version)
+		if status == fasthttp.StatusOK && !req.IsRequest() {
+			status = fasthttp.StatusBadRequest
+		}
+		if status == fasthttp.StatusMethodNotAllowed {
+			http.Response.Header.Set(fasthttp.HeaderAllow, fasthttp.MethodPost)
+		}
+		http.SetStatusCode(status)
+	}
+	http.SetContentType("application/json")
+	http.Response.SwapBody(response.AppendMessage(http.Response.SwapBody(nil)[:0], req))
+}
+
+// serveBatch hands the messages over one by one, so that each meets every policy.
+func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body []byte, handler Handler) {
+	messages, err := splitBatch(headers, body)
+	if err != nil {
+		x.reply(Fail(err))
+		return
+	}
+	req := &x.request
+	var answers [][]byte
+	for i, message := range messages {
+		req.BatchIndex, req.Buffer = i, nil
+		response := Fail(readAction(req, message, headers))
+		if response.Error == nil {
+			response = handler.ServeMCP(ctx, req)
+		}
+		if response.Error != nil || response.Result != nil && req.IsRequest() {
+			answers = append(answers, response.AppendMessage(nil, req))
+		}
+	}
+	switch http := x.stream.http; {
+	case x.stream.opened:
+		for _, answer := range answers {
+			_ = x.stream.Send(answer) // the client has left
+		}
+	case len(answers) == 0:
+		http.SetStatusCode(fasthttp.StatusAccepted)
+	default:
+		http.SetContentType("application/json")
+		http.SetBodyString("[" + string(bytes.Join(answers, []byte(","))) + "]")
+	}
+}
+
+func splitBatch(headers *mirrored, body []byte) ([]jsontext.Value, *Error) {
+	if string(headers.version) > Version20250326 {
+		return nil, badRequest(CodeInvalidRequest, "only protocol version %s has batches: send one message a request", Version20250326)
+	}
+	var messages []jsontext.Value
+	if err := json.Unmarshal(body, &messages); err != nil {
+		return nil, badRequest(CodeParse, "the batch is not valid JSON: %v", err)
+	}
+	if len(messages) == 0 || len(messages) > MaxBatch {
+		return nil, badRequest(CodeInvalidRequest, "a batch holds 1 to %d messages, and this one has %d", MaxBatch, len(messages))
+	}
+	return messages, nil
+}
