@@ -1,0 +1,175 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/host/sandbox/internal/meter"
+)
+
+// startAllowance is added to the time limit while an instance starts: a Go
+// guest's runtime needs more than a tight limit for calls would leave it.
+const startAllowance = time.Second
+
+// instance is one running copy of a module. It is also the context of its own
+// calls, by which the host's functions find it without a lookup.
+type instance struct {
+	context.Context
+	pool   *Pool
+	module api.Module
+	memory *linearMemory
+	hooks  [2]api.Function
+	skips  abi.Outcome // the hooks that it lacks or declined
+
+	startSize     int
+	born, lastUse time.Duration
+
+	// The call in progress.
+	running  api.Function
+	message  Message // nil while starting
+	writable uint32
+	watch    stopwatch
+	slow     bool // it has left its place in the pool to another call
+	reason   []byte
+	output   []byte
+	lines    int
+	stack    [1]uint64
+}
+
+var skipFlags = [...]abi.Outcome{OnRequest: abi.SkipRequests, OnResponse: abi.SkipResponses}
+
+func startInstance(pool *Pool) (*instance, error) {
+	compiled := pool.module.compiled
+	initial := uint64(compiled.ExportedMemories()["memory"].Min()) * pageSize
+	memory, err := newLinearMemory(initial, pool.options.Memory)
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{Context: context.Background(), pool: pool, memory: memory, born: now()}
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
+		WithStdout(system{in}).WithStderr(system{in}).WithRandSource(system{in}).
+		WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
+	ctx := experimental.WithMemoryAllocator(in.Context, memory)
+	if in.module, err = pool.module.runtime.InstantiateModule(ctx, compiled, config); err != nil {
+		memory.Free()
+		return nil, &Failure{Cause: "could not be instantiated", Detail: err.Error()}
+	}
+	if err := in.configure(); err != nil {
+		in.close()
+		return nil, err
+	}
+	in.startSize = len(memory.pages)
+	return in, nil
+}
+
+func (in *instance) configure() error {
+	in.begin(nil, writableAlways, in.pool.options.Timeout+startAllowance)
+	var outcome abi.Outcome
+	for _, name := range []string{meter.StartExport, initializeExport, configureExport} {
+		if function := in.module.ExportedFunction(name); function != nil {
+			var err error
+			if outcome, err = in.call(function); err != nil {
+				return in.end(err)
+			}
+		}
+	}
+	if outcome&^(abi.SkipRequests|abi.SkipResponses) != abi.Continue {
+		return in.end(&Failure{Cause: "refused its configuration", Detail: in.reasonText()})
+	}
+	in.skips = outcome
+	for _, hook := range []Hook{OnRequest, OnResponse} {
+		if in.hooks[hook] = in.module.ExportedFunction(hook.String()); in.hooks[hook] == nil {
+			in.skips |= skipFlags[hook]
+		}
+	}
+	return in.end(nil)
+}
+
+func (in *instance) run(hook Hook, message Message) error {
+	writable := [...]uint32{OnRequest: writableOnRequest, OnResponse: writableOnResponse}
+	in.begin(message, writable[hook], in.pool.options.Timeout)
+	outcome, err := in.call(in.hooks[hook])
+	switch {
+	case err != nil, outcome == abi.Continue:
+	case outcome == abi.Reject:
+		err = &Rejection{Reason: in.reasonText()}
+	case outcome == abi.Fail:
+		err = &Failure{Cause: "failed", Detail: in.reasonText()}
+	default:
+		err = failure("returned an outcome that the ABI does not have")
+	}
+	return in.end(err)
+}
+
+func (in *instance) begin(message Message, writable uint32, limit time.Duration) {
+	in.message, in.writable = message, writable
+	in.lastUse = now()
+	in.watch = stopwatch{limit: limit, resumed: in.lastUse}
+	in.reason, in.memory.refused = in.reason[:0], nil
+}
+
+func (in *instance) call(function api.Function) (abi.Outcome, error) {
+	in.running, in.stack[0] = function, 0
+	if err := function.CallWithStack(in, in.stack[:]); err != nil {
+		return 0, in.explain(err)
+	}
+	return abi.Outcome(in.stack[0]), nil
+}
+
+// end hands the call's output to the log.
+func (in *instance) end(err error) error {
+	in.message = nil
+	if len(in.output) > 0 {
+		if log := in.pool.options.Log; log != nil {
+			log(strings.TrimSuffix(string(in.output), "\n"))
+		}
+		in.output, in.lines = in.output[:0], 0
+	}
+	return err
+}
+
+func (in *instance) reasonText() string {
+	return strings.ToValidUTF8(string(in.reason), "\uFFFD")
+}
+
+// explain turns wazero's error into a Failure.
+func (in *instance) explain(err error) error {
+	trap, _, _ := strings.Cut(err.Error(), "\n")
+	trap = strings.TrimPrefix(trap, "wasm error: ")
+	if errors.Is(err, errStack) || trap == "stack overflow" {
+		// The stack is on the Go heap, and garbage as soon as the call returns.
+		time.AfterFunc(time.Second, debug.FreeOSMemory)
+		return errStack
+	}
+	// A guest that is refused memory dies in a way of its own choosing.
+	if in.memory.refused != nil {
+		return in.memory.refused
+	}
+	if failed, ok := errors.AsType[*Failure](err); ok {
+		return failed
+	}
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		return failure("exited with status %d", exit.ExitCode())
+	}
+	return failure("crashed: %s", trap)
+}
+
+// bloated reports whether a large message has left the instance far larger than
+// it started. Linear memory never shrinks.
+func (in *instance) bloated() bool {
+	return len(in.memory.pages) > in.startSize+32<<20
+}
+
+func (in *instance) close() {
+	_ = in.module.Close(in.Context) // it holds no files
+	in.memory.Free()
+}

@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"bytes"
+	"crypto/rand"
+	"reflect"
+	"runtime"
+	"time"
+
+	"github.com/tetratelabs/wazero/api"
+)
+
+const (
+	// fuelSlice is the fuel between two looks at the clock: some tens of
+	// microseconds of ordinary code, and some milliseconds at worst.
+	fuelSlice = 1 << 13
+	// yieldEvery is how long a guest runs before other goroutines get a turn.
+	yieldEvery = time.Millisecond
+	// slowAfter is how long a call may keep its pool's other calls waiting.
+	slowAfter = 20 * time.Millisecond
+
+	maxStack    = 16 << 20
+	maxReason   = 4 << 10
+	maxLogBytes = 64 << 10 // in one call
+	maxLogLines = 1000
+)
+
+var (
+	errStack = failure("overflowed its stack of %d MB", maxStack>>20)
+	errLog   = failure("logged more than %d KB or %d lines in one call", maxLogBytes>>10, maxLogLines)
+)
+
+var processStart = time.Now()
+
+// now reads the monotonic clock only, at half the cost of time.Now.
+func now() time.Duration { return time.Since(processStart) }
+
+// stopwatch times a call, leaving out the turns that it gives to others: a busy
+// gateway must not make a sound filter miss its limit.
+type stopwatch struct {
+	limit, used time.Duration
+	resumed     time.Duration
+}
+
+func (in *instance) refuel(stack []uint64) {
+	in.checkTime()
+	stack[0] = fuelSlice
+}
+
+// checkTime ends a call that is over its limit, and shares the processor.
+func (in *instance) checkTime() {
+	if turn := now() - in.watch.resumed; turn >= yieldEvery {
+		in.spend(turn)
+		if stackSize(in.running) > maxStack {
+			panic(errStack)
+		}
+		runtime.Gosched()
+		in.watch.resumed = now()
+	}
+}
+
+func (in *instance) spend(duration time.Duration) {
+	in.watch.used += duration
+	if in.watch.used >= in.watch.limit {
+		panic(failure("exceeded its time limit of %d ms", in.watch.limit.Milliseconds()))
+	}
+	if in.watch.used >= slowAfter && in.message != nil && !in.slow {
+		in.slow = in.pool.stepAside()
+	}
+}
+
+// sleep is WASI's. One that would outlast the limit fails at once.
+func (in *instance) sleep(nanoseconds int64) {
+	duration := min(time.Duration(nanoseconds), in.watch.limit)
+	in.spend(now() - in.watch.resumed + duration)
+	time.Sleep(duration)
+	in.watch.resumed = now()
+}
+
+// stackSize returns the size of the native stack that wazero keeps for a
+// function. It has no setting for that, and alone would let each grow to 100 MB.
+func stackSize(function api.Function) int {
+	if stack := reflect.Indirect(reflect.ValueOf(function)).FieldByName("stack"); stack.Kind() == reflect.Slice {
+		return stack.Len()
+	}
+	return 0
+}
+
+// print collects the call's output.
+func (in *instance) print(text []byte) {
+	if len(in.output)+len(text) > maxLogBytes {
+		panic(errLog)
+	}
+	if in.lines += bytes.Count(text, []byte{'\n'}); in.lines > maxLogLines {
+		panic(errLog)
+	}
+	in.output = append(in.output, text...)
+}
+
+// system is what WASI gives an instance as standard output and as randomness.
+type system struct{ *instance }
+
+func (s system) Write(text []byte) (int, error) {
+	s.print(text)
+	return len(text), nil
+}
+
+func (s system) Read(buffer []byte) (int, error) {
+	s.checkTime()
+	return rand.Read(buffer[:min(len(buffer), pageSize)])
+}

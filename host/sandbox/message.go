@@ -1,0 +1,52 @@
+package sandbox
+
+import (
+	"fmt"
+
+	"github.com/sluice/sluice/guest-sdk/abi"
+)
+
+// Hook is a function that a filter may export.
+type Hook uint8
+
+// The hooks.
+const (
+	OnRequest Hook = iota
+	OnResponse
+)
+
+// String returns the name of the export.
+func (h Hook) String() string { return [...]string{"on_request", "on_response"}[h] }
+
+// Message is what a filter works on. The sandbox itself handles the fields
+// Config and Reason, and refuses writes that the ABI does not allow in the hook.
+type Message interface {
+	// Read returns a field, which need only stay valid until the next Read or Write.
+	Read(field abi.Field) []byte
+	// Write replaces a field. It must copy value, which is the guest's memory.
+	// Its error fails the call, and is shown to the caller.
+	Write(field abi.Field, value []byte) error
+}
+
+// Rejection is a filter's refusal of a message, with its words for the caller.
+type Rejection struct {
+	Reason string
+}
+
+func (r *Rejection) Error() string { return r.Reason }
+
+// Failure is any other end of a call. Its Error holds nothing that the guest
+// wrote, which might be the very data that it was to remove.
+type Failure struct {
+	Cause string
+	// Detail is the filter's own reason, if it gave one: for the operator only.
+	Detail string
+}
+
+func (f *Failure) Error() string { return "the filter " + f.Cause }
+
+func failure(format string, args ...any) *Failure {
+	return &Failure{Cause: fmt.Sprintf(format, args...)}
+}
+
+var errNoMemory = failure("could not get memory: the cap for all filters together is reached")

@@ -1,0 +1,13 @@
+//go:build !unix
+
+package sandbox
+
+// mapPages leaves it to the system to back only the pages that are touched.
+func mapPages(size int) ([]byte, error) {
+	return make([]byte, size), nil
+}
+
+func unmapPages([]byte) error { return nil }
+
+// isPrivate trusts the folder: on Windows it inherits the profile's access list.
+func isPrivate(string) bool { return true }
