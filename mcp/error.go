@@ -27,6 +27,8 @@ type Error struct {
 	Data    jsontext.Value `json:"data,omitzero"`
 	// Status is the HTTP status of the reply. Zero leaves it to the protocol.
 	Status int `json:"-"`
+	// Header holds what goes with the status, such as an upstream's challenge.
+	Header map[string]string `json:"-"`
 }
 
 // Errorf returns an error with the given code.

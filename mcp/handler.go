@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"net/netip"
 
 	"github.com/valyala/fasthttp"
 )
@@ -46,6 +47,29 @@ type Request struct {
 	Stream Stream
 	// Buffer is empty space in which a handler may build its result.
 	Buffer []byte
+	// Caller is who asks. State that is kept for one caller is closed to all others.
+	Caller Caller
+	// State is what a proxy's outer layer knows of the client's session.
+	State any
+	// Rewritten says that the message is not the one that Header came with.
+	Rewritten bool
+}
+
+// Caller is a client as far as it can be told from others.
+type Caller struct {
+	// ID is the authenticated identity; empty for an anonymous caller.
+	ID string
+	// Address is where the request came from.
+	Address netip.Addr
+}
+
+// With returns a request of the same client that carries another message, which
+// must be well-formed.
+func (r *Request) With(message []byte) *Request {
+	next := *r
+	next.Action, next.Buffer, next.Rewritten = SendMessage, nil, true
+	_ = next.DecodeReply(message) // the peer refuses what is not well-formed
+	return &next
 }
 
 // Listens reports whether the request opens a stream that has no end of its own.

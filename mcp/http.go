@@ -105,6 +105,9 @@ func WriteHTTP(http *fasthttp.RequestCtx, req *Request, response *Response) {
 		if status == fasthttp.StatusMethodNotAllowed {
 			http.Response.Header.Set(fasthttp.HeaderAllow, fasthttp.MethodPost)
 		}
+		for name, value := range response.Error.Header {
+			http.Response.Header.Set(name, value)
+		}
 		http.SetStatusCode(status)
 	}
 	http.SetContentType("application/json")

@@ -35,11 +35,19 @@ func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 // Decode reads a client's message. It refuses what two JSON readers could
 // understand differently, so that a policy sees exactly what an upstream would:
 // duplicate names, and the protocol's own names in another case.
-func (m *Message) Decode(data []byte) *Error {
+func (m *Message) Decode(data []byte) *Error { return m.decode(data) }
+
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// DecodeReply reads a server's message. It lets pass what clients put up with,
+// such as a text that was cut in the middle of a surrogate pair.
+func (m *Message) DecodeReply(data []byte) *Error { return m.decode(data, lenient...) }
+
+func (m *Message) decode(data []byte, options ...jsontext.Options) *Error {
 	*m = Message{Raw: data}
 	s := scanners.Get().(*scanner)
 	defer s.release()
-	s.reset(data)
+	s.reset(data, options...)
 
 	err := s.message(m)
 	if err == nil {
@@ -87,10 +95,10 @@ type scanner struct {
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
-func (s *scanner) reset(data []byte) {
+func (s *scanner) reset(data []byte, options ...jsontext.Options) {
 	s.data, s.jsonrpc, s.name, s.uri = data, nil, nil, nil
 	s.input = *bytes.NewBuffer(data)
-	s.decoder.Reset(&s.input)
+	s.decoder.Reset(&s.input, options...)
 }
 
 func (s *scanner) release() {

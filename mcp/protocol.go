@@ -44,6 +44,9 @@ const (
 	MethodCallTool     = "tools/call"
 	MethodGetPrompt    = "prompts/get"
 	MethodReadResource = "resources/read"
+	MethodCancelled    = "notifications/cancelled"
+	MethodProgress     = "notifications/progress"
+	MethodLog          = "notifications/message"
 	MethodToolsChanged = "notifications/tools/list_changed"
 )
 
@@ -53,6 +56,8 @@ const (
 	HeaderSession = "Mcp-Session-Id"
 	HeaderMethod  = "Mcp-Method"
 	HeaderName    = "Mcp-Name"
+	// HeaderParam begins the name of a header that repeats a tool's argument.
+	HeaderParam = "Mcp-Param-"
 )
 
 // The reserved keys of _meta.
@@ -61,6 +66,7 @@ const (
 	MetaCapabilities = "io.modelcontextprotocol/clientCapabilities"
 	MetaClientInfo   = "io.modelcontextprotocol/clientInfo"
 	MetaServerInfo   = "io.modelcontextprotocol/serverInfo"
+	MetaLogLevel     = "io.modelcontextprotocol/logLevel"
 	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
 )
 

@@ -1,0 +1,176 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// Client lists and calls a server's tools. It declares no capabilities, so it
+// is never asked for input. It is safe for concurrent use.
+type Client struct {
+	server mcp.Handler
+	base   mcp.Request
+}
+
+// Connect finds out which era a server speaks, and shakes hands if need be.
+// header is the template of each request; a version, if given, is the one to ask for.
+func Connect(ctx context.Context, server mcp.Handler, header *fasthttp.RequestHeader, version string) (*Client, error) {
+	c := &Client{server: server, base: mcp.Request{Header: header, Version: mcp.Version20260728, Stream: wire.Discard}}
+	if version == "" || mcp.IsStateless(version) {
+		c.base.Message = c.base.With(wire.Declare(wire.Request(mcp.MethodDiscover, "{}"), "{}", mcp.Implementation)).Message
+		response := server.ServeMCP(ctx, c.base.With(c.base.Raw))
+		switch {
+		case OffersStateless(response):
+			return c, nil
+		case Inconclusive(response.Error):
+			return nil, response.Error
+		case version != "":
+			return nil, fmt.Errorf("the server does not speak protocol version %s", version)
+		}
+	}
+	c.base.Version = mcp.Negotiate(version)
+	params := `{"protocolVersion":"` + c.base.Version + `","capabilities":{},"clientInfo":` + mcp.Implementation + `}`
+	response := Handshake(ctx, server, &c.base, params)
+	if response.Error != nil {
+		return nil, response.Error
+	}
+	c.base.Version, c.base.Session = VersionOf(response), response.Session
+	return c, nil
+}
+
+// OffersStateless reports whether an answer to server/discover names the stateless revision.
+func OffersStateless(discovered mcp.Response) bool {
+	return slices.ContainsFunc(gjson.GetBytes(discovered.Result, "supportedVersions").Array(),
+		func(version gjson.Result) bool { return version.Str == mcp.Version20260728 })
+}
+
+// Inconclusive reports whether an error says nothing of a server's era, because
+// the server did not get to look at the message.
+func Inconclusive(err *mcp.Error) bool {
+	return err != nil && (err.Status > fasthttp.StatusInternalServerError || err.Status == fasthttp.StatusUnauthorized ||
+		err.Status == fasthttp.StatusForbidden || err.Status == fasthttp.StatusTooManyRequests)
+}
+
+// Handshake begins a 2025 session in the name of req's client, and returns the answer to initialize.
+func Handshake(ctx context.Context, server mcp.Handler, req *mcp.Request, params string) mcp.Response {
+	next := req.With(wire.Request(mcp.MethodInitialize, params))
+	next.Version, next.Session, next.Stream = mcp.Version20251125, "", wire.Discard
+	response := server.ServeMCP(ctx, next)
+	if response.Error == nil {
+		next = next.With(wire.Notification(mcp.MethodInitialized, "{}"))
+		next.Version, next.Session = VersionOf(response), response.Session
+		server.ServeMCP(ctx, next) // a server that minds will say so at the next request
+	}
+	return response
+}
+
+// VersionOf returns the revision that an answer to initialize settles on.
+func VersionOf(initialized mcp.Response) string {
+	if version := gjson.GetBytes(initialized.Result, "protocolVersion").Str; version != "" && !mcp.IsStateless(version) {
+		return version
+	}
+	return mcp.Version20250326
+}
+
+// Version returns the protocol revision in use.
+func (c *Client) Version() string { return c.base.Version }
+
+// Tools returns the tool objects on every page of the listing.
+func (c *Client) Tools(ctx context.Context) ([]gjson.Result, error) {
+	tools, err := List(ctx, c.server, &c.base, mcp.MethodListTools, "tools")
+	if err != nil {
+		return nil, err
+	}
+	return tools, nil
+}
+
+// Call calls a tool with a JSON object of arguments, and returns the result.
+// A tool's own error is a result with isError.
+func (c *Client) Call(ctx context.Context, tool string, arguments []byte) ([]byte, error) {
+	req, err := c.prepare(ctx, tool, arguments)
+	if err != nil {
+		return nil, err
+	}
+	req.Stream = wire.Stream{OnSend: func(message []byte) error {
+		if id := wire.Get(message, "id"); id != "" {
+			c.server.ServeMCP(ctx, c.base.With(wire.Answer(id, Unasked(gjson.GetBytes(message, "method").Str))))
+		}
+		return nil
+	}}
+	response := c.server.ServeMCP(ctx, req)
+	if response.Error != nil {
+		return nil, response.Error
+	}
+	if NeedsInput(response.Result) {
+		return nil, errors.New("the tool asks for input, which this client cannot give")
+	}
+	return response.Result, nil
+}
+
+// NeedsInput reports whether a result is an interim one of a multi round-trip request.
+func NeedsInput(result []byte) bool {
+	return gjson.GetBytes(result, "resultType").Str == "input_required"
+}
+
+// Unasked returns the answer to a server's request that no client is there to answer.
+func Unasked(method string) mcp.Response {
+	if method == mcp.MethodPing {
+		return mcp.Response{Result: []byte("{}")}
+	}
+	return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "the client cannot answer %.100q now", method))
+}
+
+// Encode writes the HTTP request of a call to out, for a load generator to send many times.
+func (c *Client) Encode(ctx context.Context, out *fasthttp.Request, tool string, arguments []byte) error {
+	req, err := c.prepare(ctx, tool, arguments)
+	if err == nil {
+		encode(out, req)
+	}
+	return err
+}
+
+func (c *Client) prepare(ctx context.Context, tool string, arguments []byte) (*mcp.Request, error) {
+	object := jsontext.Value(bytes.Clone(arguments))
+	if err := object.Compact(); err != nil {
+		return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
+	}
+	if object.Kind() != '{' {
+		return nil, errors.New(`the arguments must be a JSON object, such as {"city":"Oslo"}`)
+	}
+	req := wire.Ask(&c.base, mcp.MethodCallTool, `{"name":`+wire.Quote(tool)+`,"arguments":`+string(object)+`}`)
+	if !mcp.IsStateless(req.Version) {
+		return req, nil
+	}
+	return ListParams(ctx, c.server, req).Mirror(req), nil
+}
+
+// ListParams looks up the headers of the tool that req calls. A tool that the
+// listing lacks has none, and the server will say what is wrong with the call.
+func ListParams(ctx context.Context, server mcp.Handler, req *mcp.Request) Params {
+	tools, _ := List(ctx, server, Params(nil).Mirror(req), mcp.MethodListTools, "tools")
+	for _, tool := range tools {
+		if tool.Get("name").Str == req.Name {
+			return ParamsOf(tool)
+		}
+	}
+	return nil
+}
+
+// Close ends the session, if there is one.
+func (c *Client) Close(ctx context.Context) {
+	if c.base.Session != "" {
+		end := c.base
+		end.Message, end.Action = mcp.Message{}, mcp.EndSession
+		c.server.ServeMCP(ctx, &end) // a server may refuse, and then lets the session expire
+	}
+}

@@ -1,0 +1,155 @@
+package client
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// MaxMessage is the size of the largest message that a server may send.
+const MaxMessage = 32 << 20
+
+const (
+	// A stream that waits keeps a small buffer; one that was just busy, a moderate one.
+	minBuffer  = 512
+	keptBuffer = 64 << 10
+	// maxFraming is room for the field names and line ends around a message.
+	maxFraming = 1 << 10
+)
+
+// ErrTooLarge reports a message over MaxMessage.
+var ErrTooLarge = fmt.Errorf("the server sent a message of more than %d MiB", MaxMessage>>20)
+
+// reader reads a reply's body, whole or as server-sent events.
+type reader struct {
+	source io.Reader
+	err    error
+	buffer []byte
+	// buffer[start:] is unread, and its first `searched` bytes hold no line end.
+	start, searched int
+	afterCR         bool
+	data            []byte
+
+	lastID []byte
+	retry  time.Duration
+}
+
+func (r *reader) reset(source io.Reader) {
+	*r = reader{source: source, buffer: shrink(r.buffer), data: shrink(r.data), lastID: r.lastID[:0]}
+}
+
+func shrink(buffer []byte) []byte {
+	if cap(buffer) > keptBuffer {
+		return nil
+	}
+	return buffer[:0]
+}
+
+// fill reads more, and sets err if there is no more.
+func (r *reader) fill() {
+	if unread := r.buffer[r.start:]; len(unread) == 0 {
+		r.buffer, r.start = shrink(r.buffer), 0
+	} else if r.start > 0 {
+		r.buffer, r.start = append(r.buffer[:0], unread...), 0
+	}
+	if len(r.buffer) > MaxMessage+maxFraming {
+		r.err = ErrTooLarge
+		return
+	}
+	if len(r.buffer) == cap(r.buffer) {
+		r.buffer = slices.Grow(r.buffer, max(minBuffer, len(r.buffer)))
+	}
+	var n int
+	n, r.err = r.source.Read(r.buffer[len(r.buffer):cap(r.buffer)])
+	r.buffer = r.buffer[:len(r.buffer)+n]
+}
+
+// all returns the whole body.
+func (r *reader) all() ([]byte, error) {
+	for r.err == nil {
+		r.fill()
+	}
+	switch {
+	case len(r.buffer) > MaxMessage:
+		return nil, ErrTooLarge
+	case r.err != io.EOF:
+		return nil, r.err
+	}
+	return r.buffer, nil
+}
+
+// line returns the next line, which ends in CR, LF or both.
+func (r *reader) line() ([]byte, error) {
+	for {
+		if r.afterCR && r.start < len(r.buffer) {
+			if r.afterCR = false; r.buffer[r.start] == '\n' {
+				r.start++
+			}
+		}
+		unread := r.buffer[r.start:]
+		if end := lineEnd(unread, r.searched); end >= 0 {
+			r.start, r.searched, r.afterCR = r.start+end+1, 0, unread[end] == '\r'
+			return unread[:end], nil
+		}
+		if r.err != nil {
+			return nil, r.err
+		}
+		r.searched = len(unread)
+		r.fill()
+	}
+}
+
+// lineEnd searches piece by piece, so that a text with only one kind of line
+// end is not searched to its end for the other at every line.
+func lineEnd(text []byte, from int) int {
+	for ; from < len(text); from += minBuffer {
+		piece := text[from:min(from+minBuffer, len(text))]
+		before, _, hasLF := bytes.Cut(piece, []byte("\n"))
+		if end := bytes.IndexByte(before, '\r'); end >= 0 {
+			return from + end
+		}
+		if hasLF {
+			return from + len(before)
+		}
+	}
+	return -1
+}
+
+// next returns the data of the next message event. It is valid until the next call.
+func (r *reader) next() ([]byte, error) {
+	r.data = shrink(r.data)
+	isMessage := true
+	for {
+		line, err := r.line()
+		if err != nil {
+			return nil, err
+		}
+		name, value, _ := bytes.Cut(line, []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(bytes.TrimPrefix(name, []byte("\uFEFF"))) {
+		case "data":
+			if len(r.data)+len(value) > MaxMessage {
+				return nil, ErrTooLarge
+			}
+			r.data = append(append(r.data, value...), '\n')
+		case "event":
+			isMessage = len(value) == 0 || string(value) == "message"
+		case "id":
+			r.lastID = append(r.lastID[:0], value...)
+		case "retry":
+			if ms, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+				r.retry = time.Duration(ms) * time.Millisecond
+			}
+		}
+		if len(line) > 0 {
+			continue
+		}
+		if data := bytes.TrimSpace(r.data); isMessage && len(data) > 0 {
+			return data, nil
+		}
+		r.data, isMessage = r.data[:0], true
+	}
+}
