@@ -1,0 +1,95 @@
+package upstream
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const defaultCooldown = 10 * time.Second
+
+// Health holds the passive checks: how many failures of a kind, with no
+// success between them, make a target rest. Zero turns a check off, except
+// that a target that cannot be connected to then rests at once.
+type Health struct {
+	TCPFailures  int
+	Timeouts     int
+	HTTPFailures int
+	HTTPStatuses []int // the statuses that are HTTP failures
+	// Cooldown is how long a target rests; zero is 10 seconds.
+	Cooldown time.Duration
+}
+
+// health is one target's record.
+type health struct {
+	rules                               *Health
+	tcpFailures, timeouts, httpFailures atomic.Int64
+	restsUntil                          atomic.Int64 // an instant
+}
+
+// record notes how a request went; status counts only without an error. The
+// counts outlast a rest, so that one more failure starts the next.
+func (h *health) record(err *Error, status int) {
+	switch {
+	case err == nil && slices.Contains(h.rules.HTTPStatuses, status):
+		h.fail(&h.httpFailures, h.rules.HTTPFailures)
+	case err == nil:
+		h.tcpFailures.Store(0)
+		h.timeouts.Store(0)
+		h.httpFailures.Store(0)
+		h.restsUntil.Store(0)
+	case err.Kind == Timeout && err.Sent:
+		h.fail(&h.timeouts, h.rules.Timeouts)
+	case err.Kind == Timeout, err.Kind == Unreachable && !err.Sent:
+		h.fail(&h.tcpFailures, cmp.Or(h.rules.TCPFailures, 1))
+	case err.Kind == Unreachable, err.Kind == BadReply:
+		h.fail(&h.tcpFailures, h.rules.TCPFailures)
+	}
+}
+
+func (h *health) fail(count *atomic.Int64, limit int) {
+	if limit > 0 && count.Add(1) >= int64(limit) {
+		h.restsUntil.Store(int64(now().add(cmp.Or(h.rules.Cooldown, defaultCooldown))))
+	}
+}
+
+// balancer shares requests among targets by smooth weighted round robin.
+type balancer struct {
+	mu      sync.Mutex
+	targets []*target
+}
+
+// pick returns a target that has not been tried, or nil. Resting targets come
+// last, not never: when all are down, the first to be back serves at once.
+func (b *balancer) pick(tried []*target) *target {
+	if len(b.targets) == 1 && len(tried) == 0 {
+		return b.targets[0]
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if t := b.pickRested(tried, now()); t != nil {
+		return t
+	}
+	return b.pickRested(tried, never)
+}
+
+func (b *balancer) pickRested(tried []*target, at instant) *target {
+	var best *target
+	total := 0
+	for _, t := range b.targets {
+		if instant(t.health.restsUntil.Load()) > at || slices.Contains(tried, t) {
+			continue
+		}
+		t.credit += t.weight
+		total += t.weight
+		if best == nil || t.credit > best.credit {
+			best = t
+		}
+	}
+	if best != nil {
+		best.credit -= total
+	}
+	return best
+}

@@ -1,0 +1,6 @@
+//go:build race
+
+package upstream_test
+
+// raceDetector makes sync.Pool drop items at random.
+const raceDetector = true
