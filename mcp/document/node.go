@@ -43,6 +43,7 @@ func (p Pos) String() string {
 // for an absent value. YAML aliases share nodes, so copy before changing one.
 type Node struct {
 	Kind   Kind
+	Secret bool   // Text came from a secret store, not from the file
 	Text   string // a scalar as written; numbers keep their digits
 	Items  []*Node
 	Fields []Field

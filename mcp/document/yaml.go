@@ -42,7 +42,7 @@ func parseYAML(name string, text []byte) (root *Node, err error) {
 		}
 	}()
 	r := yamlReader{name: name, anchors: map[string]anchor{}}
-	tokens := lexer.Tokenize(string(text))
+	tokens := mendTokens(lexer.Tokenize(string(text)))
 	if err := r.checkShape(tokens); err != nil {
 		return nil, err
 	}
@@ -74,6 +74,22 @@ func (r *yamlReader) at(t *token.Token) Pos {
 		return Pos{File: r.name}
 	}
 	return Pos{r.name, t.Position.Line}
+}
+
+// mendTokens works around two faults of the library: it silently discards the
+// rest of a file at a repeated ---, and takes any key that ends in << for a merge.
+func mendTokens(tokens token.Tokens) token.Tokens {
+	kept := tokens[:0]
+	for _, t := range tokens {
+		if text := strings.TrimSpace(t.Origin); t.Type == token.MergeKeyType && text != "<<" {
+			t.Type, t.Value = token.StringType, text
+		}
+		repeated := t.Type == token.DocumentHeaderType && len(kept) > 0 && kept[len(kept)-1].Type == t.Type
+		if t.Type != token.CommentType && !repeated {
+			kept = append(kept, t)
+		}
+	}
+	return kept
 }
 
 // checkShape refuses, before the parser sees them, the shapes that cost it

@@ -1,0 +1,110 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// scopes holds the plugins by the narrowest of route and service that they name.
+type scopes struct {
+	local map[*Entity][]*Plugin
+	// global is by plugin name, for routes that accept only http, only https, and both.
+	global [3]map[string][]*Plugin
+}
+
+func newScopes(plugins []*Plugin) scopes {
+	s := scopes{local: map[*Entity][]*Plugin{}, global: [3]map[string][]*Plugin{{}, {}, {}}}
+	for _, p := range slices.SortedStableFunc(slices.Values(plugins), bestScopeFirst) {
+		switch {
+		case p.Route != nil:
+			s.local[&p.Route.Entity] = append(s.local[&p.Route.Entity], p)
+		case p.Service != nil:
+			s.local[&p.Service.Entity] = append(s.local[&p.Service.Entity], p)
+		default:
+			for i, byName := range s.global {
+				if protocolBits(p.Protocols)&(i+1) != 0 {
+					byName[p.Name] = append(byName[p.Name], p)
+				}
+			}
+		}
+	}
+	return s
+}
+
+// PluginsFor returns, by plugin name, the instances that may apply on a route,
+// best scope first. The first whose consumer or group fits the caller is the one
+// that runs. The lists are shared: do not change them.
+func (c *Config) PluginsFor(r *Route) map[string][]*Plugin {
+	byName := map[string][]*Plugin{}
+	if bits := protocolBits(r.Protocols); bits != 0 {
+		maps.Copy(byName, c.scopes.global[bits-1])
+	}
+	local := c.scopes.local[&r.Entity]
+	if r.Service != nil {
+		local = slices.Concat(local, c.scopes.local[&r.Service.Entity])
+	}
+	own := map[string][]*Plugin{}
+	for _, p := range local {
+		if p.runsOn(r) {
+			own[p.Name] = append(own[p.Name], p)
+		}
+	}
+	for name, instances := range own {
+		byName[name] = append(instances, byName[name]...)
+		slices.SortStableFunc(byName[name], bestScopeFirst)
+	}
+	return byName
+}
+
+func protocolBits(protocols []string) (bits int) {
+	if slices.Contains(protocols, "http") {
+		bits |= 1
+	}
+	if slices.Contains(protocols, "https") {
+		bits |= 2
+	}
+	return bits
+}
+
+// runsOn goes by the route, not by each request, so that a caller cannot shed a
+// guard by choosing the other scheme.
+func (p *Plugin) runsOn(r *Route) bool {
+	return protocolBits(p.Protocols)&protocolBits(r.Protocols) != 0
+}
+
+// scopeEntities returns the entities that the plugin is limited to.
+func (p *Plugin) scopeEntities() []*Entity {
+	var entities []*Entity
+	if p.Consumer != nil {
+		entities = append(entities, &p.Consumer.Entity)
+	}
+	if p.ConsumerGroup != nil {
+		entities = append(entities, &p.ConsumerGroup.Entity)
+	}
+	if p.Route != nil {
+		entities = append(entities, &p.Route.Entity)
+	}
+	if p.Service != nil {
+		entities = append(entities, &p.Service.Entity)
+	}
+	return entities
+}
+
+// specificity ranks as Kong does: more scopes win, and among as many a consumer
+// beats a group, a group a route, and a route a service.
+func (p *Plugin) specificity() (rank int) {
+	for i, scoped := range [...]bool{p.Service != nil, p.Route != nil, p.ConsumerGroup != nil, p.Consumer != nil} {
+		if scoped {
+			rank += 16 + 1<<i
+		}
+	}
+	return rank
+}
+
+func bestScopeFirst(a, b *Plugin) int {
+	if order := cmp.Compare(b.specificity(), a.specificity()); order != 0 || a.ConsumerGroup == nil {
+		return order
+	}
+	return cmp.Compare(a.ConsumerGroup.Name, b.ConsumerGroup.Name)
+}

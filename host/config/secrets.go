@@ -1,0 +1,130 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// secrets maps each value that came from outside the files to the text that
+// stands for it in messages.
+type secrets map[string]string
+
+// shortValue is the length below which a value, such as "1" or "get", also
+// occurs by chance inside other text.
+const shortValue = 6
+
+// add records a value in the forms that a message may hold: whole, quoted and,
+// since templates are not escaped, line by line.
+func (s secrets) add(value, label string) {
+	for _, form := range append(strings.Split(value, "\n"), value) {
+		if form = strings.TrimSpace(form); form != "" {
+			quoted := strconv.Quote(form)
+			s[form], s[quoted[1:len(quoted)-1]] = label, label
+		}
+	}
+}
+
+func (s secrets) replacer() *strings.Replacer {
+	longestFirst := slices.SortedFunc(maps.Keys(s), func(a, b string) int {
+		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
+	})
+	var pairs []string
+	for _, value := range longestFirst {
+		if len(value) < shortValue {
+			pairs = append(pairs, `"`+value+`"`, `"`+s[value]+`"`)
+		} else {
+			pairs = append(pairs, value, s[value])
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Redact returns the problems with each value from the environment or a vault
+// replaced by the name of its variable.
+func (c *Config) Redact(problems Problems) Problems {
+	replacer := c.secrets.replacer()
+	redacted := slices.Clone(problems)
+	for i := range redacted {
+		redacted[i].Message = replacer.Replace(redacted[i].Message)
+	}
+	return redacted
+}
+
+func (p *parser) variable(name string) (string, error) {
+	value, ok := p.options.Env(name)
+	if !ok {
+		return "", fmt.Errorf("the environment variable %s is not set%s", name, cmp.Or(p.options.UnsetHint, "; export it"))
+	}
+	p.config.secrets.add(value, "$"+name)
+	return value, nil
+}
+
+type vault struct {
+	Entity
+	Name        string         `json:"name" check:"required" doc:"The kind of store. Only env is supported."`
+	Prefix      string         `json:"prefix" check:"required" doc:"References read {vault://PREFIX/name}."`
+	Description string         `json:"description"`
+	Config      *document.Node `json:"config" doc:"Its prefix is put before the name of each variable."`
+}
+
+func (p *parser) addVault(v *vault) {
+	if _, taken := p.vaults[v.Prefix]; taken {
+		p.invalid(v.Pos, "another vault has the prefix %q; rename one", v.Prefix)
+	}
+	if v.Name == "env" {
+		for _, member := range cmp.Or(v.Config, document.NewObject()).Fields {
+			if member.Key != "prefix" && !isEmpty(member.Value) {
+				v.Unsupported = true
+				p.unsupported(member.Value.Pos, "the env vault supports only config.prefix; remove %q", member.Key)
+			}
+		}
+	}
+	p.vaults[v.Prefix] = v
+}
+
+// resolveVault replaces a string of the form {vault://prefix/name[/field]}.
+func (p *parser) resolveVault(node *document.Node) {
+	reference, ok := strings.CutPrefix(node.Text, "{vault://")
+	if !ok || node.Secret || p.off || !strings.HasSuffix(reference, "}") {
+		return
+	}
+	prefix, rest, _ := strings.Cut(strings.TrimSuffix(reference, "}"), "/")
+	name, key, _ := strings.Cut(rest, "/")
+	store := p.vaults[prefix]
+	switch {
+	case store == nil && slices.Contains([]string{"aws", "azure", "conjur", "gcp", "hcv", "konnect"}, prefix),
+		store != nil && (store.Name != "env" || store.Unsupported):
+		p.unsupported(node.Pos, "the vault %q is not supported; put the secret in the environment and write {vault://env/name}", prefix)
+	case store == nil:
+		p.invalid(node.Pos, "no vault has the prefix %q; add it under vaults, or write {vault://env/name}", prefix)
+	case name == "" || strings.ContainsAny(rest, "?#"):
+		p.invalid(node.Pos, "a vault reference must read {vault://%s/name} or {vault://%[1]s/name/field}", prefix)
+	default:
+		value, err := p.vaultValue(strings.ToUpper(strings.ReplaceAll(store.Config.Get("prefix").String()+name, "-", "_")), key)
+		if err != nil {
+			p.unresolved.AddError(node.Pos, err)
+			return
+		}
+		node.Text, node.Secret = value, true
+	}
+}
+
+func (p *parser) vaultValue(variable, key string) (string, error) {
+	value, err := p.variable(variable)
+	if err != nil || key == "" {
+		return value, err
+	}
+	object, _ := document.Parse(variable+".json", []byte(value)) // a nil object has no field
+	member := object.Get(key)
+	if !member.IsSet() || member.Kind > document.String {
+		return "", fmt.Errorf("the environment variable %s must hold a JSON object with the field %q", variable, key)
+	}
+	p.config.secrets.add(member.Text, "$"+variable)
+	return member.Text, nil
+}

@@ -1,0 +1,125 @@
+package router
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/sluice/sluice/host/config"
+)
+
+// Binding ties a tool to one route at load, so that no argument can select another.
+type Binding struct {
+	Route    *config.Route
+	Template string // the whole gateway path, with {x} for each argument
+	Routed   bool   // false: the path goes to the route's service as it is
+
+	entry *entry
+}
+
+// Direct binds a path of home's service, which is not routed.
+func Direct(home *config.Route, template string) *Binding {
+	return &Binding{Route: home, Template: template, entry: &entry{route: home}}
+}
+
+// Match matches the filled template against the bound route alone. It fails
+// when an argument does not fit the route's regular expression.
+func (b *Binding) Match(path []byte, m *Match) bool { return b.entry.matchPath(path, m) }
+
+// Bind finds the route of a tool that home defines. An empty template stands
+// for home's path, and a relative one continues it. An absolute one is a gateway
+// path; if no route matches it, it goes to home's service. Method and host
+// default to home's.
+func (r *Router) Bind(home *config.Route, method, host, template string) (*Binding, error) {
+	path, suffix := template, ""
+	if i := strings.IndexAny(template, "?#"); i >= 0 {
+		path, suffix = template[:i], template[i:]
+	}
+	if strings.Contains(path, "://") {
+		return nil, errors.New("path must not be a whole URL; the host comes from the route's service")
+	}
+	var own *entry // the entry of home that the path continues
+	if entries := r.entries[home]; !strings.HasPrefix(path, "/") && len(entries) > 0 {
+		own = firstPrefix(entries)
+		switch {
+		case own.regexp != nil && path != "":
+			return nil, errors.New("a relative path cannot continue a route's regular expression; start it with /")
+		case own.regexp != nil && !matchesTemplate(own, own.prefix):
+			return Direct(home, suffix), nil
+		case path == "" && own.prefix != "":
+			path = own.prefix
+		default:
+			path = own.prefix + "/" + path
+		}
+	}
+	normal, err := normalizeTemplate("/" + path)
+	if err != nil {
+		return nil, fmt.Errorf("path cannot be used: %w", err)
+	}
+	best := r.bestFor(home, method, host, normal)
+	if best == nil && own != nil && matchesTemplate(own, normal) {
+		best = own // home's methods or hosts limit its callers, not its tools
+	}
+	if best == nil {
+		return Direct(home, normal+suffix), nil
+	}
+	return &Binding{Route: best.route, Template: normal + suffix, Routed: true, entry: best}, nil
+}
+
+func firstPrefix(entries []*entry) *entry {
+	for _, e := range entries {
+		if e.regexp == nil {
+			return e
+		}
+	}
+	return entries[0]
+}
+
+// normalizeTemplate is Normalize for a path whose {x} are kept as they are.
+func normalizeTemplate(template string) (string, error) {
+	var out []byte
+	for template != "" {
+		literal, placeholder, rest := cutPlaceholder(template)
+		encoded, err := appendEncoded(out, []byte(literal))
+		if err != nil {
+			return "", err
+		}
+		out, template = append(encoded, placeholder...), rest
+	}
+	out, err := resolveSegments(out)
+	return string(out), err
+}
+
+func cutPlaceholder(template string) (literal, placeholder, rest string) {
+	open := strings.IndexByte(template, '{')
+	length := strings.IndexByte(template[open+1:], '}')
+	if open < 0 || length < 0 {
+		return template, "", ""
+	}
+	return template[:open], template[open : open+length+2], template[open+length+2:]
+}
+
+// bestFor routes a template. A caller has met home's conditions on host and
+// headers; of other routes' headers nothing is known at load, so those never fit.
+func (r *Router) bestFor(home *config.Route, method, authority, template string) *entry {
+	if method == "" {
+		method = cmp.Or(orAny(home.Methods)[0], http.MethodGet)
+	}
+	if authority == "" && len(home.Hosts) > 0 {
+		authority = home.Hosts[0] // a * in it fits the same wildcard
+	}
+	host, port := splitHost([]byte(authority))
+	literal, _, _ := cutPlaceholder(template)
+	var best *entry
+	for _, t := range r.hosts.appendTries(nil, host) {
+		t.related(literal, func(e *entry) {
+			fits := fitsPort(e.port, port) && e.fitsMethod([]byte(strings.ToUpper(method))) && (e.headers == nil || e.route == home)
+			if fits && (best == nil || e.rank < best.rank) && matchesTemplate(e, template) {
+				best = e
+			}
+		})
+	}
+	return best
+}
