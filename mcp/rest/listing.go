@@ -1,0 +1,78 @@
+package rest
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/goccy/go-json/jsontext"
+
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// era is how a protocol version treats structured results.
+type era int
+
+const (
+	textOnly era = iota
+	objectsOnly
+	anyValue
+	eras
+)
+
+func eraOf(version string) era {
+	switch {
+	case version < "2025-06-18":
+		return textOnly
+	case version < "2026-07-28":
+		return objectsOnly
+	}
+	return anyValue
+}
+
+// Listing returns the tool's object for tools/list in a protocol version. The
+// caller must not change it.
+func (t *Tool) Listing(version string) []byte { return t.listings[eraOf(version)] }
+
+func (t *Tool) list(def Definition, profile Profile) {
+	var properties []schema.Property
+	for _, a := range t.arguments {
+		if !a.hidden {
+			properties = append(properties, schema.Property{Name: a.name, Schema: a.schema, Required: a.required})
+		}
+	}
+	head := appendQuoted([]byte(`{"name":`), def.Name)
+	head = appendQuoted(append(head, `,"description":`...), def.Description)
+	head = schema.Closed(properties).AppendJSON(append(head, `,"inputSchema":`...), profile)
+	if def.Annotations != (Annotations{}) {
+		annotations, _ := json.Marshal(def.Annotations) // strings and booleans cannot fail
+		head = append(append(head, `,"annotations":`...), annotations...)
+	}
+	if def.ID != "" {
+		head = appendQuoted(append(head, `,"id":`...), def.ID)
+	}
+
+	plain := slices.Concat(head, []byte("}"))
+	t.listings = [eras][]byte{plain, plain, plain}
+	if t.output == nil {
+		return
+	}
+	if profile == schema.Gemini {
+		profile = schema.Portable // clients check results against it, and would not know nullable
+	}
+	for e := objectsOnly; e < eras; e++ {
+		published := t.output.OrObject()
+		if t.wraps(e) {
+			published = schema.Open(wrapperKey, t.output)
+		}
+		listing := slices.Concat(head, []byte(`,"outputSchema":`))
+		t.listings[e] = append(published.AppendJSON(listing, profile), '}')
+	}
+}
+
+// appendQuoted appends text as a JSON string, with invalid UTF-8 replaced.
+// Quoting is the main cost of a large reply, and of the libraries measured
+// this one is four times as fast as the next.
+func appendQuoted[Text string | []byte](dst []byte, text Text) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text)
+	return dst
+}

@@ -1,0 +1,78 @@
+package rest
+
+import (
+	"bytes"
+	"mime"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/valyala/fasthttp"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	mediaJSON      = "application/json"
+	mediaForm      = "application/x-www-form-urlencoded"
+	mediaMultipart = "multipart/form-data"
+	mediaBytes     = "application/octet-stream"
+)
+
+// essence returns a media type in lower case, without its parameters.
+func essence(contentType string) string {
+	mediaType, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(mediaType))
+}
+
+func isJSON(mediaType string) bool {
+	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}
+
+var textEndings = []string{"json", "/xml", "+xml", "yaml", "jsonl", "json-seq", "javascript", "graphql", "toml", "sql", "urlencoded"}
+
+func isText(mediaType string) bool {
+	return strings.HasPrefix(mediaType, "text/") ||
+		slices.ContainsFunc(textEndings, func(ending string) bool { return strings.HasSuffix(mediaType, ending) })
+}
+
+// readsAsText reports whether a reply is best given to the model as text. Many
+// servers label text with no type, or with one of their own.
+func readsAsText(mediaType string, body []byte) bool {
+	if isText(mediaType) {
+		return true
+	}
+	family, _, _ := strings.Cut(mediaType, "/")
+	if family == "image" || family == "audio" || family == "video" || mediaType == "application/pdf" {
+		return false
+	}
+	return utf8.Valid(body) && bytes.IndexByte(body, 0) < 0
+}
+
+// contentType does not take a reply with no type for text, as fasthttp would.
+func contentType(resp *fasthttp.Response) string {
+	resp.Header.SetNoDefaultContentType(true)
+	return view(resp.Header.ContentType())
+}
+
+// DecodeCharset converts a reply that declares another charset to UTF-8, so
+// that masking and filters see the text that the model will.
+func DecodeCharset(resp *fasthttp.Response) {
+	declared := contentType(resp)
+	if !strings.Contains(declared, "=") || strings.HasSuffix(declared, "=utf-8") || strings.HasSuffix(declared, "=UTF-8") {
+		return
+	}
+	mediaType, params, err := mime.ParseMediaType(declared)
+	if err != nil || !isText(mediaType) {
+		return
+	}
+	charset, err := htmlindex.Get(params["charset"])
+	if err != nil {
+		return
+	}
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), resp.Body()); err == nil {
+		resp.SetBody(decoded)
+		resp.Header.SetContentType(mediaType + "; charset=utf-8")
+	}
+}

@@ -1,0 +1,75 @@
+package rest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// override applies the operator's changes. They name arguments as the tool has
+// them without any, so renaming comes last.
+func (c *compiler) override(t *Tool) {
+	renamed := map[*argument]string{}
+	for _, key := range slices.Sorted(maps.Keys(c.def.Overrides)) {
+		o := c.def.Overrides[key]
+		name, member := key, ""
+		if rest, ok := strings.CutPrefix(key, "body."); ok {
+			name, member = "body", rest
+		}
+		i := slices.IndexFunc(t.arguments, func(a *argument) bool { return a.name == name })
+		switch {
+		case i < 0:
+			c.report(o.Pos, false, "tool %s has no argument %s; %s", t.name, name, t.known())
+		case o.Name != "" && (member != "" || !isLegalArgument(o.Name)):
+			c.report(o.Pos, false, "%s cannot be renamed to %q: only whole arguments can, to 1 to %d of A-Z a-z 0-9 _ . -", key, o.Name, maxArgumentName)
+		case member != "":
+			c.overrideMember(t.arguments[i], member, o)
+		default:
+			c.overrideArgument(t, t.arguments[i], o)
+			if o.Name != "" {
+				renamed[t.arguments[i]] = o.Name
+			}
+		}
+	}
+	for a, name := range renamed {
+		a.name = name
+	}
+}
+
+func (c *compiler) overrideArgument(t *Tool, a *argument, o Override) {
+	a.schema = a.schema.Described(o.Description)
+	switch {
+	case o.Value.IsSet():
+		a.hidden, a.fallback = true, c.constant(a.schema, a.name, o.Value, false)
+	case o.Hide && a.in == inPath:
+		c.report(o.Pos, false, "%s is part of the path, so give it a value instead of hiding it", a.name)
+	case o.Hide:
+		a.hidden, a.required, a.fallback = true, false, ""
+	}
+	if a.hidden && a.in == inQuery {
+		t.fixed.query = append(t.fixed.query, a.wireName)
+	}
+}
+
+func (c *compiler) overrideMember(a *argument, name string, o Override) {
+	member := a.schema.Member(name)
+	if member == nil || member.Accepts() == 0 {
+		c.report(o.Pos, false, "the body of tool %s has no member %q", c.def.Name, name)
+		return
+	}
+	if !o.Hide && !o.Value.IsSet() {
+		a.schema = a.schema.Edited(name, func(s *schema.Schema) *schema.Schema { return s.Described(o.Description) })
+		return
+	}
+	a.schema = a.schema.Edited(name, func(*schema.Schema) *schema.Schema { return nil })
+	a.body.withheld = append(a.body.withheld, name)
+	if o.Value.IsSet() {
+		pinned := append(appendQuoted(nil, name), ':')
+		a.body.pinned = append(a.body.pinned, string(pinned)+c.constant(member, "body."+name, o.Value, false))
+		if !a.required && a.fallback == "" {
+			a.fallback = "{}"
+		}
+	}
+}

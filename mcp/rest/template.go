@@ -1,0 +1,96 @@
+package rest
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// template is a tool's path, and the query that its definition may append.
+type template struct{ path, query []piece }
+
+// piece is encoded text, followed by a placeholder if name is set.
+type piece struct {
+	text     string
+	name     string
+	argument int
+}
+
+func parseTemplate(source string) (t template, err error) {
+	source, _, _ = strings.Cut(source, "#") // documents add a fragment only to make a key unique
+	path, query, _ := strings.Cut(source, "?")
+	if t.path, err = parsePieces(path); err != nil {
+		return t, err
+	}
+	t.query, err = parsePieces(query)
+	return t, err
+}
+
+func parsePieces(source string) (pieces []piece, err error) {
+	for source != "" {
+		text, rest, opened := strings.Cut(source, "{")
+		name, rest, closed := strings.Cut(rest, "}")
+		if opened && (!closed || name == "" || strings.Contains(name, "{")) {
+			return nil, errors.New("write each placeholder as {name}")
+		}
+		pieces, source = append(pieces, piece{text: encodeLiteral(text), name: name}), rest
+	}
+	return pieces, nil
+}
+
+// encodeLiteral escapes what cannot stand in a request line, and keeps the
+// escapes that are there.
+func encodeLiteral(text string) string {
+	var encoded strings.Builder
+	for i := range len(text) {
+		if b := text[i]; b <= ' ' || b > '~' || strings.IndexByte("\"<>\\^`|}", b) >= 0 {
+			encoded.WriteString(url.PathEscape(text[i : i+1]))
+		} else {
+			encoded.WriteByte(b)
+		}
+	}
+	return encoded.String()
+}
+
+func (t template) has(name string) bool {
+	return slices.ContainsFunc(slices.Concat(t.path, t.query), func(p piece) bool { return p.name == name })
+}
+
+// queryNames returns the parameters that the template itself sets.
+func (t template) queryNames() (names []string) {
+	var query strings.Builder
+	for _, p := range t.query {
+		query.WriteString(p.text)
+	}
+	for pair := range strings.SplitSeq(query.String(), "&") {
+		if name, _, _ := strings.Cut(pair, "="); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// link points each placeholder at its argument, and adds a string argument for
+// one that was not declared.
+func (t template) link(arguments []*argument) []*argument {
+	for _, pieces := range [][]piece{t.path, t.query} {
+		for i := range pieces {
+			p := &pieces[i]
+			if p.name == "" {
+				continue
+			}
+			p.argument = slices.IndexFunc(arguments, func(a *argument) bool { return a.in == inPath && a.wireName == p.name })
+			if p.argument < 0 {
+				p.argument = len(arguments)
+				arguments = append(arguments, &argument{
+					name: "path_" + p.name, wireName: p.name, in: inPath, required: true,
+					schema: schema.New(schema.String), style: style{name: simple, delimiter: ","},
+				})
+			}
+		}
+	}
+	return arguments
+}

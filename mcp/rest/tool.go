@@ -1,0 +1,132 @@
+// Package rest turns one tool call into one HTTP exchange: it publishes a
+// tool's schema, binds arguments to a request, and makes a result of the
+// reply. It does no I/O. Of this module it imports mcp/document and mcp/schema.
+package rest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// Definition describes a tool, whether it was written in YAML or comes from an
+// OpenAPI document.
+type Definition struct {
+	Name, ID, Description string
+	Method                string // GET if empty
+	Path                  string // a template; it may end in a query
+	Annotations           Annotations
+
+	// Parameters, RequestBody and Responses have the shapes of OpenAPI 3.
+	Parameters, RequestBody, Responses *document.Node
+
+	// FixedQuery and FixedHeaders name the values that the host adds. No
+	// argument can set them.
+	FixedQuery, FixedHeaders []string
+
+	// Overrides changes arguments, by their names, or by body.NAME a member of the body.
+	Overrides map[string]Override
+
+	// Schemas reads the schemas of a tool that comes from a document. There a
+	// mistake costs only its detail, and defaults are left to the API.
+	Schemas *schema.Reader
+
+	Pos document.Pos
+}
+
+// Annotations are the hints that a listing gives about a tool.
+type Annotations struct {
+	Title       string `json:"title,omitempty"`
+	ReadOnly    *bool  `json:"readOnlyHint,omitempty"`
+	Destructive *bool  `json:"destructiveHint,omitempty"`
+	Idempotent  *bool  `json:"idempotentHint,omitempty"`
+	OpenWorld   *bool  `json:"openWorldHint,omitempty"`
+}
+
+// Override is what an operator changes about one argument.
+type Override struct {
+	Name        string
+	Description string
+	Value       *document.Node // pins the argument: always sent, never shown
+	Hide        bool           // never sent, never shown
+	Pos         document.Pos
+}
+
+// Profile is the subset of JSON Schema that a listing keeps to.
+type Profile = schema.Profile
+
+// Problem is a mistake in a definition.
+type Problem = schema.Problem
+
+// Options are what a tool's surroundings decide.
+type Options struct {
+	Profile  Profile
+	Filtered bool // a filter may change the reply, so no outputSchema is published
+}
+
+// Tool is a compiled definition, safe for concurrent use.
+type Tool struct {
+	name      string
+	method    string
+	accept    string
+	template  template
+	arguments []*argument
+	byName    map[string]int // the arguments that a caller may give
+	fixed     fixedNames
+	output    *schema.Schema
+	listings  [eras][]byte
+}
+
+// compiler gathers the problems of one definition.
+type compiler struct {
+	def      Definition
+	schemas  *schema.Reader
+	problems []Problem
+}
+
+// Compile prepares a tool for calls. The tool is nil if any problem is more
+// than a warning.
+func Compile(def Definition, opts Options) (*Tool, []Problem) {
+	c := compiler{def: def, schemas: cmp.Or(def.Schemas, &schema.Reader{})}
+	t := &Tool{
+		name:   def.Name,
+		method: strings.ToUpper(cmp.Or(def.Method, "GET")),
+		accept: acceptOf(def.Responses),
+		fixed:  fixedNames{slices.Clone(def.FixedQuery), def.FixedHeaders},
+	}
+	c.compileArguments(t)
+	if def.Schemas == nil {
+		t.output = c.output()
+	}
+	if opts.Filtered {
+		t.output = nil
+	}
+	if slices.ContainsFunc(c.problems, func(p Problem) bool { return !p.Warning }) {
+		return nil, c.problems
+	}
+	t.list(def, opts.Profile)
+	return t, c.problems
+}
+
+// Name returns the name that the tool is called by.
+func (t *Tool) Name() string { return t.name }
+
+// mistake fails a tool that the operator wrote, but costs one from a document
+// only the detail.
+func (c *compiler) mistake(pos document.Pos, format string, args ...any) {
+	c.report(pos, c.def.Schemas != nil, format, args...)
+}
+
+func (c *compiler) report(pos document.Pos, warning bool, format string, args ...any) {
+	c.problems = append(c.problems, Problem{Pos: cmp.Or(pos, c.def.Pos), Message: fmt.Sprintf(format, args...), Warning: warning})
+}
+
+func (c *compiler) readSchema(reader *schema.Reader, node *document.Node) *schema.Schema {
+	s, problems := reader.Read(node)
+	c.problems = append(c.problems, problems...)
+	return s
+}

@@ -1,0 +1,191 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/goccy/go-json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// MaxDepth bounds the nesting of a value.
+const MaxDepth = 100
+
+// Conform appends value to dst with the slips mended that models make, and
+// checks it. A string that holds a value of the right type is unquoted, and
+// filler for optional members is dropped. Errors call the value name.
+func (s *Schema) Conform(dst []byte, name string, value gjson.Result) ([]byte, error) {
+	m := mender{out: dst}
+	m.value(s, value, 0)
+	if m.beyond != "" {
+		return dst, fmt.Errorf("%s: %s", name, m.beyond)
+	}
+	if m.doubtful {
+		if err := s.check(name, m.out[len(dst):]); err != nil {
+			return dst, err
+		}
+	}
+	return m.out, nil
+}
+
+// IsFiller reports whether a value only stands in for an absent one: null or
+// the empty string, where the schema does not allow it.
+func (s *Schema) IsFiller(value gjson.Result) bool {
+	switch {
+	case value.Type == gjson.Null:
+		return !s.accepts.Has(Null)
+	case value.Raw != `""`:
+		return false
+	case !s.accepts.Has(String) || !s.lists(value):
+		return true
+	}
+	return s.intricate && s.check("", []byte(`""`)) != nil
+}
+
+// mender copies a value. On the way it sees enough to accept most values, which
+// spares them the library's decoding; it never refuses one for its schema.
+type mender struct {
+	out      []byte
+	doubtful bool
+	beyond   string // the limit that the value exceeds
+}
+
+var anything = New(Any)
+
+func (m *mender) value(s *Schema, value gjson.Result, depth int) {
+	if depth > MaxDepth {
+		m.beyond = fmt.Sprintf("nested deeper than %d levels", MaxDepth)
+		return
+	}
+	if value.Type == gjson.String && !s.accepts.Has(String) && gjson.Valid(value.Str) {
+		if inner := gjson.Parse(strings.TrimSpace(value.Str)); s.accepts.Has(kindOf(inner)&^Null) && isStrict(inner) {
+			value = inner
+		}
+	}
+	kind := kindOf(value)
+	if value.Type == gjson.Number {
+		kind, value.Raw = m.number(s, value.Raw)
+	}
+	if s.intricate || !s.accepts.Has(kind) || !s.lists(value) {
+		m.doubtful = true
+	}
+	switch kind {
+	case Object:
+		m.object(s.holding(Object), value, depth+1)
+	case Array:
+		m.array(s.holding(Array), value, depth+1)
+	default:
+		m.out = append(m.out, value.Raw...)
+	}
+}
+
+// isStrict keeps duplicate names out of JSON that came inside a string: the
+// upstream might read the copy that was not checked.
+func isStrict(value gjson.Result) bool {
+	return value.Type != gjson.JSON || jsontext.Value(value.Raw).IsValid()
+}
+
+func kindOf(value gjson.Result) Types {
+	switch value.Type {
+	case gjson.Null:
+		return Null
+	case gjson.Number:
+		return Number | Integer
+	case gjson.String:
+		return String
+	case gjson.JSON:
+		if value.IsArray() {
+			return Array
+		}
+		return Object
+	}
+	return Boolean
+}
+
+func (m *mender) number(s *Schema, digits string) (Types, string) {
+	if !inRange(digits) {
+		m.beyond = fmt.Sprintf("a number has more than %d digits, or an exponent beyond that", MaxDigits)
+	} else if !s.accepts.Has(Number) {
+		if whole, ok := wholeDigits(digits); ok {
+			return Integer, whole
+		}
+	}
+	return Number, digits
+}
+
+// lists reports whether the schema has no enum, or one that spells this value.
+func (s *Schema) lists(value gjson.Result) bool {
+	if s.enum == nil {
+		return true
+	}
+	for _, item := range s.enum.Items {
+		switch {
+		case item.Kind == document.String && value.Type == gjson.String && item.Text == value.Str,
+			item.Kind == document.Number && item.Text == value.Raw:
+			return true
+		}
+	}
+	return false
+}
+
+// holding returns the schema that describes a container's content: the one
+// alternative of that kind, if s has no members of its own.
+func (s *Schema) holding(kind Types) *Schema {
+	if s.items != nil || len(s.properties) > 0 {
+		return s
+	}
+	holder := s
+	for _, alternative := range s.union {
+		if alternative.accepts.Has(kind) {
+			if holder != s {
+				return s
+			}
+			holder = alternative
+		}
+	}
+	return holder
+}
+
+func (m *mender) object(s *Schema, object gjson.Result, depth int) {
+	m.out = append(m.out, '{')
+	start, required := len(m.out), 0
+	object.ForEach(func(key, value gjson.Result) bool {
+		member := anything
+		if property := s.property(key.Str); property != nil {
+			if member = property.Schema; property.Required {
+				required++
+			} else if member.IsFiller(value) {
+				return true
+			}
+		} else if s.additional != nil && s.rare == nil {
+			member = s.additional
+		}
+		if len(m.out) > start {
+			m.out = append(m.out, ',')
+		}
+		m.out = append(append(m.out, key.Raw...), ':')
+		m.value(member, value, depth)
+		return m.beyond == ""
+	})
+	m.out = append(m.out, '}')
+	m.doubtful = m.doubtful || required < len(s.required)
+}
+
+func (m *mender) array(s *Schema, array gjson.Result, depth int) {
+	item := anything
+	if s.items != nil && s.rare == nil {
+		item = s.items
+	}
+	m.out = append(m.out, '[')
+	start := len(m.out)
+	array.ForEach(func(_, value gjson.Result) bool {
+		if len(m.out) > start {
+			m.out = append(m.out, ',')
+		}
+		m.value(item, value, depth)
+		return m.beyond == ""
+	})
+	m.out = append(m.out, ']')
+}

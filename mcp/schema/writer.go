@@ -1,0 +1,266 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-json/jsontext"
+
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// writer writes schemas as JSON in one profile.
+type writer struct {
+	out      []byte
+	profile  Profile
+	depth    int                // a schema at this level loses its members
+	prose    int                // one below this level loses its annotations
+	limit    int                // writing is given up once out is longer
+	fitting  bool               // inline is trying a depth
+	checking bool               // the reader is the validator, not a client
+	defined  map[*Schema]string // names under $defs
+	path     []*Schema          // the shapes being written, to find cycles
+}
+
+func (w *writer) separate() {
+	if n := len(w.out); n > 0 && !strings.ContainsRune("{[:", rune(w.out[n-1])) {
+		w.out = append(w.out, ',')
+	}
+}
+
+func (w *writer) open(bracket byte)  { w.out = append(w.out, bracket) }
+func (w *writer) close(bracket byte) { w.out = append(w.out, bracket) }
+
+func (w *writer) string(text string) {
+	w.separate()
+	w.out, _ = jsontext.AppendQuote(w.out, text) // invalid UTF-8 has been replaced
+}
+
+func (w *writer) key(name string) {
+	w.string(name)
+	w.out = append(w.out, ':')
+}
+
+func (w *writer) member(name, text string) {
+	w.key(name)
+	w.string(text)
+}
+
+func (w *writer) literal(name, json string) {
+	w.key(name)
+	w.out = append(w.out, json...)
+}
+
+func (w *writer) strings(name string, texts []string) {
+	w.key(name)
+	w.open('[')
+	for _, text := range texts {
+		w.string(text)
+	}
+	w.close(']')
+}
+
+func (w *writer) schemas(name string, schemas []*Schema, level int) {
+	w.key(name)
+	w.open('[')
+	for _, s := range schemas {
+		w.separate()
+		w.schema(s, level)
+	}
+	w.close(']')
+}
+
+func (w *writer) schema(s *Schema, level int) {
+	switch {
+	case len(w.out) > w.limit:
+	case s.types == 0 && w.profile == Full:
+		w.out = append(w.out, "false"...)
+	case s.capped && w.profile != Full && !w.fitting && !s.isLeaf():
+		w.inline(s)
+	case w.defined[s.shape] != "":
+		w.open('{')
+		w.member("$ref", "#/$defs/"+w.defined[s.shape])
+		if description := s.Keyword("description"); description != s.shape.Keyword("description") {
+			w.keyword("description", description, level)
+		}
+		w.close('}')
+	default:
+		w.open('{')
+		w.body(s, level)
+		w.close('}')
+	}
+}
+
+func (w *writer) body(s *Schema, level int) {
+	cut := w.profile != Full && (level >= w.depth || slices.Contains(w.path, s.shape))
+	w.types(s, cut)
+	for _, field := range s.keywords {
+		w.keyword(field.Key, field.Value, level)
+	}
+	if w.profile == Full {
+		w.rare(s, level+1)
+	}
+	w.path = append(w.path, s.shape)
+	w.items(s, level+1, cut)
+	if !cut {
+		w.members(s, level+1)
+		w.union(s, level+1)
+	}
+	w.path = w.path[:len(w.path)-1]
+}
+
+// published returns the types to declare. Where the alternatives are left out,
+// or there are only values, they are the ones that those imply.
+func (w *writer) published(s *Schema, cut bool) Types {
+	if w.profile != Full && (cut || s.union == nil) && s.types == Any {
+		return s.accepts
+	}
+	return s.types
+}
+
+func (w *writer) types(s *Schema, cut bool) {
+	types := w.published(s, cut)
+	if types == Any || types == 0 {
+		return
+	}
+	if w.profile == Gemini && types.Has(Null) {
+		w.literal("nullable", "true")
+		types &^= Null
+	}
+	switch names := types.names(); {
+	case len(names) == 1, len(names) > 1 && w.profile == Gemini:
+		w.member("type", names[0])
+	case len(names) > 1:
+		w.strings("type", names)
+	}
+}
+
+func (w *writer) keyword(name string, value *document.Node, level int) {
+	known := keywords[name]
+	switch {
+	case value == nil:
+		return
+	case !known.asserts && (w.checking || level > w.prose):
+		return
+	case name == "pattern" && w.checking && !checkable(value.Text):
+		return
+	case w.profile == Full:
+	case known.profile == Full, name == "pattern" && (unportable.MatchString(value.Text) || !checkable(value.Text)):
+		return
+	case w.profile == Gemini:
+		if name, value = forGemini(name, value); value == nil {
+			return
+		}
+	}
+	w.key(name)
+	w.out = value.AppendJSON(w.out)
+}
+
+// forGemini reduces a keyword: Gemini takes enums of strings only, and one format.
+func forGemini(name string, value *document.Node) (string, *document.Node) {
+	if name == "const" {
+		name, value = "enum", document.NewArray(value)
+	}
+	switch {
+	case keywords[name].profile != Gemini, name == "format" && value.Text != "date-time":
+		return name, nil
+	case name == "enum" && typesOfValues(value.Items...)&^Null != String:
+		return name, nil
+	case name == "enum":
+		isNull := func(item *document.Node) bool { return !item.IsSet() }
+		return name, document.NewArray(slices.DeleteFunc(slices.Clone(value.Items), isNull)...)
+	}
+	return name, value
+}
+
+func (w *writer) items(s *Schema, level int, cut bool) {
+	types := w.published(s, cut)
+	switch {
+	case s.items != nil && w.profile == Full:
+		w.key("items")
+		w.schema(s.items, level)
+	case w.profile == Full, types == Any, !types.Has(Array):
+	case s.items != nil && !s.hasRare("prefixItems") && (!cut || !s.items.accepts.Has(Array) || s.items.isLeaf()):
+		w.key("items")
+		w.schema(s.items, level)
+	case w.profile == Gemini:
+		w.literal("items", `{"type":"string"}`)
+	default:
+		w.literal("items", "{}")
+	}
+}
+
+func (w *writer) members(s *Schema, level int) {
+	closed := s.additional != nil && s.additional.types == 0
+	if len(s.properties) > 0 || closed {
+		w.key("properties")
+		w.open('{')
+		for _, property := range s.properties {
+			if property.Schema.types != 0 || w.profile == Full {
+				w.key(property.Name)
+				w.schema(property.Schema, level)
+			}
+		}
+		w.close('}')
+	}
+	required := s.required
+	if w.profile == Gemini {
+		required = slices.DeleteFunc(slices.Clone(required), func(name string) bool { return s.property(name) == nil })
+	}
+	if len(required) > 0 {
+		w.strings("required", required)
+	}
+	switch {
+	case s.additional == nil, w.profile == Gemini:
+	case s.hasRare("patternProperties") && (w.profile != Full || w.checking && !s.patternsAreCheckable()):
+	case closed:
+		w.literal("additionalProperties", "false")
+	default:
+		w.key("additionalProperties")
+		w.schema(s.additional, level)
+	}
+}
+
+func (w *writer) union(s *Schema, level int) {
+	switch {
+	case s.union == nil:
+	case w.profile == Full && s.exclusive:
+		w.schemas("oneOf", s.union, level)
+	case w.profile == Full:
+		w.schemas("anyOf", s.union, level)
+	case s.Keyword("enum") != nil || s.Keyword("const") != nil: // these say it all
+	case w.profile == Gemini:
+		isNull := func(s *Schema) bool { return s.types == Null }
+		if union := slices.DeleteFunc(slices.Clone(s.union), isNull); len(union) > 0 {
+			w.schemas("anyOf", union, level)
+		}
+	default:
+		w.schemas("anyOf", s.union, level)
+	}
+}
+
+func (w *writer) rare(s *Schema, level int) {
+	for _, a := range s.rare {
+		switch {
+		case a.form == schemaList:
+			w.schemas(a.keyword, a.schemas, level)
+		case a.form == oneSchema:
+			w.key(a.keyword)
+			w.schema(a.schemas[0], level)
+		case a.keyword != "patternProperties" || !w.checking || s.patternsAreCheckable():
+			w.key(a.keyword)
+			w.open('{')
+			for i, name := range a.names {
+				w.key(name)
+				w.schema(a.schemas[i], level)
+			}
+			w.close('}')
+		}
+	}
+}
+
+func (s *Schema) patternsAreCheckable() bool {
+	return !slices.ContainsFunc(s.rare, func(a applicator) bool {
+		return a.keyword == "patternProperties" && slices.ContainsFunc(a.names, func(p string) bool { return !checkable(p) })
+	})
+}
