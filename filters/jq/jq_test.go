@@ -1,0 +1,126 @@
+package jq_test
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/filters/jq"
+	"github.com/sluice/sluice/filters/jq/prune"
+)
+
+func run(t testing.TB, source, input string, options jq.Options, timeout time.Duration) (string, error) {
+	t.Helper()
+	program, err := jq.Compile(source, options)
+	if err != nil {
+		t.Fatalf("%s: %v", source, err)
+	}
+	var buffer, out []byte
+	err = prune.For(source, options).Apply(&buffer, []byte(input), func(tape []byte) (err error) {
+		out, err = program.Run(nil, tape, timeout)
+		return err
+	})
+	return string(out), err
+}
+
+func expect(t *testing.T, source, input string, options jq.Options, want string) {
+	t.Helper()
+	if got, err := run(t, source, input, options, 0); err != nil || got != want {
+		t.Errorf("%s on %s\n got %s (%v)\nwant %s", source, input, got, err, want)
+	}
+}
+
+func TestKeyOrder(t *testing.T) {
+	for _, c := range orderCases {
+		expect(t, c.program, cmp.Or(c.input, sample), jq.Options{}, c.want)
+	}
+}
+
+func TestKeyOrderOfWideObjects(t *testing.T) {
+	expect(t, `[range(300; 0; -1) | tostring] as $keys
+		| reduce $keys[] as $k ({}; .[$k] = 1) | .[] += 1 | . + {"7": 0} | keys_unsorted == $keys`, `null`, jq.Options{}, `true`)
+}
+
+func TestBeyondOlderJq(t *testing.T) {
+	for _, c := range []struct{ program, input, want string }{
+		{`.`, `[9007199254740995, 1.10, 1e3, -0, 123456789012345678901234567890]`, `[9007199254740995,1.10,1e3,-0,123456789012345678901234567890]`},
+		{`.[0] + 1, "\(.[1])"`, `[9007199254740995, 1.10]`, "9007199254740996\n\"1.10\""},
+		{`pick(.z, .a.y, .a.b)`, sample, `{"z":1,"a":{"y":6,"b":5}}`},
+		{`(.[] | select(. > 1)) |= empty`, `[1,2,3,0]`, `[1,0]`},
+		{`@base32 | ., @base32d`, `"hi"`, "\"NBUQ====\"\n\"hi\""},
+		{`debug | stderr | env`, `1`, `{}`},
+		{`.a`, "\xef\xbb\xbf{\"a\":\"\xff\\ud800\"}", "\"\ufffd\ufffd\""},
+	} {
+		expect(t, c.program, c.input, jq.Options{}, c.want)
+	}
+}
+
+func TestOutputOptions(t *testing.T) {
+	const input = `{"s":"é😀\"","o":{"b":[1,{}],"a":[]}}`
+	for options, want := range map[jq.Options]string{
+		{}:               `"é😀\""` + "\n" + `{"b":[1,{}],"a":[]}`,
+		{Raw: true}:      `é😀"` + "\n" + `{"b":[1,{}],"a":[]}`,
+		{Join: true}:     `é😀"{"b":[1,{}],"a":[]}`,
+		{ASCII: true}:    `"\u00e9\ud83d\ude00\""` + "\n" + `{"b":[1,{}],"a":[]}`,
+		{SortKeys: true}: `"é😀\""` + "\n" + `{"a":[],"b":[1,{}]}`,
+		{Pretty: true}:   `"é😀\""` + "\n{\n  \"b\": [\n    1,\n    {}\n  ],\n  \"a\": []\n}",
+	} {
+		expect(t, `.s, .o`, input, options, want)
+	}
+}
+
+func TestNoOutputAndHalt(t *testing.T) {
+	expect(t, `empty`, `1`, jq.Options{}, ``)
+	expect(t, `., halt, 3`, `1 2`, jq.Options{}, `1`)
+}
+
+func TestFailuresGiveNoOutput(t *testing.T) {
+	for source, want := range map[string]jq.Error{
+		`1, error("no \(.z)")`: {Message: "no 1", Raised: true},
+		`.m | error`:           {Message: `{"y":2,"b":3}`, Raised: true},
+		`"stop" | halt_error`:  {Message: "stop", Raised: true},
+		`1, .m[0]`:             {Message: `expected an array but got: object ({"b":3,"y":2})`},
+	} {
+		out, err := run(t, source, sample, jq.Options{}, 0)
+		if got, ok := errors.AsType[*jq.Error](err); !ok || *got != want || out != "" {
+			t.Errorf("%s gave %q and %#v, want %#v", source, out, err, want)
+		}
+	}
+}
+
+func TestCompileErrors(t *testing.T) {
+	for source, want := range map[string]string{
+		".a |\n  {b: }":                          `unexpected token "}" at line 2, column 7`,
+		`nosuch(1)`:                              "function not defined: nosuch/1",
+		`import "a" as a; .`:                     "cannot load module",
+		`input`:                                  "not allowed",
+		"." + strings.Repeat(" ", jq.MaxProgram): "longer than 64 KiB",
+	} {
+		if _, err := jq.Compile(source, jq.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.30s: got %v, want %s", source, err, want)
+		}
+	}
+	expect(t, "."+strings.Repeat(" ", jq.MaxProgram-1), `1`, jq.Options{}, `1`)
+}
+
+func TestLimits(t *testing.T) {
+	if _, err := run(t, `try until(false; .) catch 1`, `1`, jq.Options{}, 10*time.Millisecond); !errors.Is(err, jq.ErrTimeout) {
+		t.Errorf("an endless loop gave %v", err)
+	}
+	if out, err := run(t, `"x" * 33554432`, `1`, jq.Options{Raw: true}, 0); len(out) != jq.MaxOutput {
+		t.Errorf("the largest output gave %d bytes and %v", len(out), err)
+	}
+	for source, want := range map[string]string{
+		`"x" * 33554433`:                              "larger than 32 MiB",
+		`repeat("x" * 100000)`:                        "larger than 32 MiB",
+		`reduce range(40) as $i ("x" * 1000; [., .])`: "larger than 32 MiB",
+		`reduce range(10001) as $i (0; [.])`:          "deeper than 10000",
+	} {
+		if _, err := run(t, source, `1`, jq.Options{Raw: true}, 0); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", source, err, want)
+		}
+	}
+	expect(t, `reduce range(10000) as $i (0; [.]) | tojson | length`, `1`, jq.Options{}, `20001`)
+}
