@@ -58,8 +58,8 @@ func conclude(err error) abi.Outcome {
 	if err == nil {
 		return abi.Continue
 	}
-	rejection, rejected := errors.AsType[*Rejection](err)
-	if !rejected {
+	var rejection *Rejection
+	if !errors.As(err, &rejection) {
 		call.set(abi.Reason, []byte(err.Error()))
 		return abi.Fail
 	}

@@ -47,7 +47,7 @@ func openCache(source digest) cacheEntry {
 	if os.MkdirAll(root, 0o700) != nil || !isPrivate(root) {
 		return ""
 	}
-	return cacheEntry(filepath.Join(root, fmt.Sprintf("%s%x-%s", entryPrefix, source, meter.Version)))
+	return cacheEntry(filepath.Join(root, fmt.Sprintf("%s%x-%s", entryPrefix, source, meter.Version())))
 }
 
 func (e cacheEntry) load() (*Module, error) {

@@ -8,12 +8,26 @@ package meter
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
 	"errors"
 	"fmt"
 )
 
-// Version changes whenever Rewrite's output does. Caches are keyed by it.
-const Version = "1"
+//go:embed *.go
+var source embed.FS
+
+// Version is a hash of this package, so no cache can hold what an older one made.
+func Version() string {
+	hash := sha256.New()
+	files, _ := source.ReadDir(".") // embedded files cannot fail
+	for _, file := range files {
+		content, _ := source.ReadFile(file.Name())
+		hash.Write(content)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+}
 
 const (
 	// HostModule and RefuelImport name the added import, `() -> i32`. It
