@@ -67,6 +67,13 @@ impl<E: std::error::Error> From<E> for Error {
 #[macro_export]
 macro_rules! export {
     ($filter:ty: $($hook:ident),+) => {
+        // Elsewhere nothing is exported, but the filter is not dead code.
+        #[cfg(not(target_family = "wasm"))]
+        const _: () = {
+            let _ = <$filter as $crate::Filter>::configure;
+            $(let _ = <$filter as $crate::Filter>::$hook;)+
+        };
+
         #[cfg(target_family = "wasm")]
         const _: () = {
             thread_local! {

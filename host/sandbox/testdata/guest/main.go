@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"time"
 
@@ -28,6 +29,16 @@ var behaviours = map[string]func(*filter.Response) error{
 		body, err := json.Marshal(value)
 		r.SetBody(body)
 		return err
+	},
+	"print": func(r *filter.Response) error {
+		_, err := os.Stdout.Write(r.Body())
+		return err
+	},
+	"explore": func(r *filter.Response) error {
+		_, err := os.ReadDir("/")
+		r.SetBody(fmt.Appendf(nil, "environment=%d arguments=%d files=%t %s %d",
+			len(os.Environ()), len(os.Args), err == nil, time.Now().Format(time.RFC3339), rand.Uint64()))
+		return nil
 	},
 	"spin": func(*filter.Response) error {
 		for {

@@ -1,0 +1,41 @@
+//go:build interop
+
+package sandbox
+
+import (
+	"bytes"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/guest-sdk/abi"
+)
+
+func TestInteropRustGuest(t *testing.T) {
+	const guest = "conformance-rust"
+	testConformance(t, guest)
+	testMeteringChangesNoResult(t, guest)
+
+	var logged string
+	pool := newPool(t, guest, Options{Config: []byte("1"), Log: func(lines string) { logged += lines }})
+	wantFailure(t, pool.Run(OnRequest, &fields{abi.Tool: "panic", abi.RequestBody: "x"}), "crashed")
+	if !strings.Contains(logged, "logarithm 0") {
+		t.Errorf("logged %q", logged)
+	}
+}
+
+// The assembled guests are committed so that the other tests need Go only.
+func TestInteropAssembledGuestsAreCurrent(t *testing.T) {
+	sources, _ := filepath.Glob("testdata/*.wat")
+	for _, source := range append(sources, "../../guest-sdk/example.wat") {
+		want, err := exec.Command("wat2wasm", source, "--output=-").Output()
+		if err != nil {
+			t.Fatalf("wat2wasm %s: %v", source, err)
+		}
+		name := strings.TrimSuffix(filepath.Base(source), ".wat") + ".wasm"
+		if !bytes.Equal(binary(t, name), want) {
+			t.Errorf("stale: run wat2wasm %s -o testdata/%s", source, name)
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package sandbox
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestLoadErrorsSayWhatIsWrong(t *testing.T) {
+	example := string(binary(t, "example.wasm"))
+	edited := func(old, replacement string) string {
+		if !strings.Contains(example, old) {
+			t.Fatalf("the example has no %q", old)
+		}
+		return strings.Replace(example, old, replacement, 1)
+	}
+	for _, test := range []struct{ wasm, want string }{
+		{"", "not a WebAssembly binary"},
+		{"(module)", "not a WebAssembly binary"},
+		{"\x00asm\x0d\x00\x01\x00", "components are not supported"},
+		{example[:len(example)-3], "cut short"},
+		{edited("\x06memory\x02", "\x06_start\x00"), "is a command"},
+		{edited("sluice_abi_v1", "sluice_abi_v2"), `ABI version "2"`},
+		{edited("sluice_abi_v1", "something_new"), "does not export sluice_abi_v1"},
+		{edited("memory", "memoir"), "does not export its memory"},
+		{edited("on_response", "on_whatever"), "neither on_request nor on_response"},
+		{edited("on_response\x00\x03", "on_response\x00\x02"), "exports on_response as () -> (), but it must be () -> (i32)"},
+		{edited("write", "fetch"), `imports "fetch" from "sluice"`},
+		{edited("sluice\x04read", "system\x04read"), `imports "read" from "system"`},
+		{edited("\x04read", "\x04log\x00"), `imports "log\x00" from "sluice"`},
+		{edited("\x06sluice\x04read\x00\x00\x06sluice\x05write", "\x06sluice\x05write\x00\x00\x06sluice\x04read"), "imports sluice.write as (i32, i32, i32) -> (i32), but it is (i32, i32, i32) -> ()"},
+		{edited("\x41\x09\x6a", "\x42\x09\x6a"), "not valid WebAssembly"},
+	} {
+		_, err := Compile([]byte(test.wasm))
+		wantError(t, err, test.want)
+	}
+}
+
+func TestModuleSizeLimit(t *testing.T) {
+	t.Setenv(cacheVariable, "off")
+	example := binary(t, "example.wasm")
+	padded := func(size int) []byte {
+		wasm := make([]byte, size)
+		length := size - len(example) - 5 // of a custom section with an empty name
+		copy(wasm, append(bytes.Clone(example), 0, byte(length)|0x80, byte(length>>7)|0x80, byte(length>>14)|0x80, byte(length>>21)))
+		return wasm
+	}
+	if _, err := Compile(padded(MaxModuleSize)); err != nil {
+		t.Error(err)
+	}
+	_, err := Compile(padded(MaxModuleSize + 1))
+	wantError(t, err, "larger than the limit of 64 MB")
+}
+
+// restart compiles the example as a new process would, and says if it was unpacked.
+func restart(t *testing.T, key string) (unpacked bool) {
+	t.Helper()
+	modules.Lock()
+	delete(modules.bySource, sha256.Sum256([]byte(key)))
+	modules.Unlock()
+	module, err := CompilePacked([]byte(key), func() ([]byte, error) {
+		unpacked = true
+		return binary(t, "example.wasm"), nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pool, err := NewPool(module, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pool.Close()
+	wantResponse(t, pool, "1", `{"data":1}`)
+	return unpacked
+}
+
+func TestDiskCache(t *testing.T) {
+	root := t.TempDir()
+	t.Setenv(cacheVariable, root)
+	if !restart(t, "a") || restart(t, "a") {
+		t.Fatal("only the first start should unpack")
+	}
+
+	for _, pattern := range []string{"filters/*/" + meteredFile, "filters/*/wazero-*/*"} {
+		files, _ := filepath.Glob(filepath.Join(root, pattern))
+		for _, file := range files {
+			if err := os.Truncate(file, 40); err != nil {
+				t.Fatal(err)
+			}
+			if !restart(t, "a") || restart(t, "a") {
+				t.Errorf("a damaged %s was not replaced", pattern)
+			}
+		}
+	}
+
+	for i := range maxCacheEntries + 2 {
+		restart(t, fmt.Sprint(i))
+	}
+	if entries, _ := os.ReadDir(filepath.Join(root, "filters")); len(entries) != maxCacheEntries {
+		t.Errorf("%d entries", len(entries))
+	}
+}
+
+func TestCacheThatOthersCanWriteIsNotUsed(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("no permission bits")
+	}
+	root := t.TempDir()
+	t.Setenv(cacheVariable, root)
+	restart(t, "a")
+	if err := os.Chmod(filepath.Join(root, "filters"), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if !restart(t, "a") {
+		t.Error("the cache was read")
+	}
+}
+
+func TestCacheThatCannotBeMadeIsDoneWithout(t *testing.T) {
+	t.Setenv(cacheVariable, "testdata/example.wasm")
+	restart(t, "a")
+}

@@ -1,0 +1,161 @@
+package sandbox
+
+import (
+	"runtime"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sluice/sluice/guest-sdk/abi"
+)
+
+func TestPoolsShareCodeButNoState(t *testing.T) {
+	one, other := newPool(t, "hostile.wasm", Options{}), newPool(t, "hostile.wasm", Options{})
+	if one.module != other.module {
+		t.Error("the module was compiled twice")
+	}
+	wantResponse(t, one, "a", "1")
+	wantResponse(t, one, "a", "2")
+	wantResponse(t, other, "a", "1")
+}
+
+func TestInstancesFollowProcessorsNotCallers(t *testing.T) {
+	pool := newPool(t, "example.wasm", Options{})
+	var callers sync.WaitGroup
+	for caller := range 200 {
+		callers.Go(func() {
+			body := strconv.Itoa(caller)
+			for range 20 {
+				if got, err := respond(pool, body); err != nil || got != `{"data":`+body+`}` {
+					t.Errorf("caller %d got %q, %v", caller, got, err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	if len(pool.idle) > runtime.GOMAXPROCS(0)+maxSlowCalls {
+		t.Errorf("%d instances", len(pool.idle))
+	}
+}
+
+// held keeps the deed "u" running until it is released.
+type held struct {
+	fields
+	started func()
+	release chan struct{}
+}
+
+func (h *held) Read(field abi.Field) []byte {
+	if field != abi.Tool {
+		h.started()
+		return []byte("u")
+	}
+	select {
+	case <-h.release:
+		return []byte("done")
+	default:
+		return nil
+	}
+}
+
+func TestSlowCallsDoNotStarveTheirRoute(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	pool := newPool(t, "hostile.wasm", Options{Timeout: time.Hour})
+	release := make(chan struct{})
+	var started, finished sync.WaitGroup
+	for range maxSlowCalls {
+		started.Add(1)
+		finished.Go(func() {
+			if err := pool.Run(OnResponse, &held{started: started.Done, release: release}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	started.Wait()
+	wantResponse(t, pool, "a", "1")
+	close(release)
+	finished.Wait()
+	if slow, taken := pool.slowCalls.Load(), len(pool.places); slow != 0 || taken != 0 {
+		t.Errorf("%d slow calls and %d places are left over", slow, taken)
+	}
+}
+
+func TestSpinningGuestLetsTheCollectorAndOtherRoutesRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	spinner := newPool(t, "hostile.wasm", Options{Timeout: time.Second})
+	other := newPool(t, "hostile.wasm", Options{})
+	ended := make(chan error, 1)
+	go func() {
+		_, err := respond(spinner, "b")
+		ended <- err
+	}()
+	for spinner.slowCalls.Load() == 0 && len(ended) == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	runtime.GC()
+	wantResponse(t, other, "a", "1")
+	if spinner.slowCalls.Load() == 0 {
+		t.Error("they had to wait for its end")
+	}
+	wantFailure(t, <-ended, timeLimit)
+}
+
+func TestIdleAndBloatedInstancesAreDropped(t *testing.T) {
+	compiled(t, "hostile.wasm")
+	synctest.Test(t, func(t *testing.T) {
+		before := MemoryInUse()
+		pool := newPool(t, "hostile.wasm", Options{})
+		wantResponse(t, pool, "a", "1")
+		time.Sleep(idleAfter - time.Second)
+		wantResponse(t, pool, "a", "2")
+		time.Sleep(idleAfter + 2*sweepEvery)
+		if MemoryInUse() != before {
+			t.Error("the idle instance was kept")
+		}
+
+		wantResponse(t, pool, "t", "t")
+		for range 12 {
+			time.Sleep(time.Second)
+			_, _ = respond(pool, "a")
+		}
+		if MemoryInUse() != before+pageSize {
+			t.Error("the bloated instance was kept")
+		}
+	})
+}
+
+func TestMemoryLimit(t *testing.T) {
+	const needed = 48<<20 + pageSize
+	wantResponse(t, newPool(t, "hostile.wasm", Options{Memory: needed}), "t", "t")
+	_, err := respond(newPool(t, "hostile.wasm", Options{Memory: needed - 1}), "t")
+	wantFailure(t, err, "exceeded its memory limit of 48 MB")
+
+	_, err = NewPool(compiled(t, "conformance.wasm"), Options{Memory: 1 << 20})
+	wantError(t, err, "exceeded its memory limit of 1 MB while starting")
+}
+
+func TestMemoryCapTakesIdleInstancesFirst(t *testing.T) {
+	defer SetMemoryCap(0)
+	SetMemoryCap(MemoryInUse() + 64<<20)
+	one, other := newPool(t, "hostile.wasm", Options{}), newPool(t, "hostile.wasm", Options{})
+	wantResponse(t, one, "t", "t")
+	wantResponse(t, other, "t", "t")
+	if len(one.idle) != 0 {
+		t.Error("the idle instance was kept")
+	}
+	_, err := respond(other, "t")
+	wantFailure(t, err, "the cap for all filters together is reached")
+}
+
+func TestClosedPoolStillServesAndKeepsNothing(t *testing.T) {
+	before := MemoryInUse()
+	pool := newPool(t, "hostile.wasm", Options{})
+	wantResponse(t, pool, "a", "1")
+	pool.Close()
+	wantResponse(t, pool, "a", "1")
+	if MemoryInUse() != before {
+		t.Error("an instance was kept")
+	}
+}
