@@ -14,26 +14,32 @@ import (
 const versionBeforeHTTP = "2024-11-05"
 
 // mirrored holds the headers that repeat parts of the message.
-type mirrored struct{ version, method, name, session []byte }
+type mirrored struct {
+	version, method, name, session []byte
+	repeated                       string // one that is given more than once
+}
 
-func readMirrored(header *fasthttp.RequestHeader) (m mirrored, err *Error) {
+func readMirrored(header *fasthttp.RequestHeader) (m mirrored) {
 	for _, field := range [...]struct {
 		name string
 		into *[]byte
 	}{{HeaderVersion, &m.version}, {HeaderMethod, &m.method}, {HeaderName, &m.name}, {HeaderSession, &m.session}} {
 		values := header.PeekAll(field.name)
 		if len(values) > 1 {
-			return m, badRequest(CodeHeaderMismatch, "the %s header is given more than once", field.name)
+			m.repeated = field.name
 		}
 		if len(values) == 1 {
 			*field.into = values[0]
 		}
 	}
-	return m, nil
+	return m
 }
 
 // check settles the request's revision and holds the headers against the message.
 func (m *mirrored) check(req *Request) *Error {
+	if m.repeated != "" {
+		return badRequest(CodeHeaderMismatch, "the %s header is given more than once", m.repeated)
+	}
 	if req.declaredVersion != nil && !bytes.Equal(m.version, req.declaredVersion) {
 		return mismatch(HeaderVersion, m.version, string(req.declaredVersion))
 	}

@@ -40,15 +40,12 @@ func (x *httpExchange) serve(ctx context.Context, http *fasthttp.RequestCtx, bod
 	req := &x.request
 	*req = Request{Header: &http.Request.Header, Stream: &x.stream, Buffer: x.buffer[:0]}
 
-	headers, err := readMirrored(req.Header)
-	if err == nil && http.IsPost() && jsontext.Value(body).Kind() == '[' {
+	headers := readMirrored(req.Header)
+	if http.IsPost() && jsontext.Value(body).Kind() == '[' {
 		x.serveBatch(ctx, &headers, body, handler)
 		return
 	}
-	if err == nil {
-		err = readAction(req, body, &headers)
-	}
-	if err != nil {
+	if err := readAction(req, body, &headers); err != nil {
 		x.reply(Fail(err))
 		return
 	}

@@ -81,6 +81,9 @@ func (m *Message) check(s *scanner) *Error {
 	if m.Method == MethodReadResource {
 		s.name = s.uri
 	}
+	if s.name == nil && HasName(m.Method) {
+		return Errorf(CodeInvalidParams, "%s needs the name, or for a resource the uri, as a string in params", m.Method)
+	}
 	m.Name = string(s.name)
 	return nil
 }
@@ -122,7 +125,9 @@ func (s *scanner) message(m *Message) error {
 		case "method":
 			var method []byte
 			method, err = s.text()
-			m.Method = methodName(method)
+			if m.Method = methodName(method); err == nil && m.Method == "" {
+				err = badRequest(CodeInvalidRequest, "method must be a string")
+			}
 		case "params":
 			m.Params, err = s.params(m)
 		case "result":

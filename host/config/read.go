@@ -24,7 +24,7 @@ func Read(paths []string) ([]Source, error) {
 	var sources []Source
 	seen := map[string]bool{}
 	for _, path := range paths {
-		names, err := listFiles(path)
+		names, err := List(path)
 		if err != nil {
 			return nil, err
 		}
@@ -57,9 +57,10 @@ func readFile(name string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, document.MaxBytes+1))
 }
 
-// listFiles skips hidden names: editors' lock files, and the second copy of
+// List returns the files that Read reads for a path. It skips hidden names:
+// editors' lock files, and the second copy of
 // each file that Kubernetes keeps in a mounted ConfigMap.
-func listFiles(path string) ([]string, error) {
+func List(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
 	}

@@ -47,12 +47,7 @@ func New(value string) Set {
 		if len(part) < MinLength {
 			continue
 		}
-		quoted, _ := json.Marshal(part) // a string always encodes
-		inJSON := string(quoted[1 : len(quoted)-1])
-		escaped := url.QueryEscape(part)
-		spellings = append(spellings, part, inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
-			strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(part),
-			escaped, strings.ReplaceAll(escaped, "+", "%20"), strings.ReplaceAll(escaped, "%2F", "/"), url.PathEscape(part))
+		spellings = append(append(append(spellings, part), inJSON(part)...), inURL(part)...)
 	}
 	// Longest first, so that a part never breaks up the whole.
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
@@ -61,6 +56,27 @@ func New(value string) Set {
 		set = append(set, []byte(spelling))
 	}
 	return set
+}
+
+func inJSON(value string) []string {
+	quoted, _ := json.Marshal(value) // a string always encodes
+	strict, plain := string(quoted[1:len(quoted)-1]), strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value)
+	return []string{strict, plain, strings.ReplaceAll(plain, "/", `\/`), strings.ReplaceAll(plain, "+", `\u002B`), strings.ReplaceAll(plain, "=", `\u003d`)}
+}
+
+func inURL(value string) []string {
+	form := url.QueryEscape(value)
+	spellings := []string{form, strings.ReplaceAll(form, "+", "%20"), strings.ReplaceAll(form, "%2F", "/"), url.PathEscape(value)}
+	for _, spelling := range spellings {
+		lower := []byte(spelling)
+		for i := range lower {
+			if lower[i] == '%' {
+				copy(lower[i:], strings.ToLower(spelling[i:i+3]))
+			}
+		}
+		spellings = append(spellings, string(lower))
+	}
+	return spellings
 }
 
 // parts returns a value and the pieces of it that an upstream may echo alone:

@@ -1,0 +1,48 @@
+package secret_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/sluice/sluice/host/secret"
+)
+
+func TestEchoesAreMasked(t *testing.T) {
+	for _, c := range []struct {
+		name, value string
+		vault       bool
+		echo, want  string
+	}{
+		{"appid", "abcd1234", false, "?appid=abcd1234&x", "?appid=REDACTED&x"},
+		{"appid", "abc1234", false, "abc1234", "abc1234"},
+		{"units", "imperial", false, "imperial", "imperial"},
+		{"tenant", "imperial", true, "imperial", "REDACTED"},
+		{"key", "a+b/c=d e&f", false, "a%2Bb%2Fc%3Dd+e%26f a%2bb%2fc%3dd%20e%26f", "REDACTED REDACTED"},
+		{"key", "a/b<c\"defg", false, `a\/b<c\"defg a/b\u003cc\"defg`, "REDACTED REDACTED"},
+		{"Authorization", "Bearer tok_123456", false, "bad token tok_123456", "bad token REDACTED"},
+		{"Authorization", "Basic dXNlcjpodW50ZXIyMjI=", false, "dXNlcjpodW50ZXIyMjI= user hunter222", "REDACTED user REDACTED"},
+		{"Cookie", "theme=midnight; session=s3cr3t-value", false, "midnight s3cr3t-value", "midnight REDACTED"},
+	} {
+		set := secret.Of(c.name, c.value, c.vault)
+		if got := set.HideString(c.echo); got != c.want {
+			t.Errorf("%s=%s: got %q, want %q", c.name, c.value, got, c.want)
+		}
+		got, err := io.ReadAll(set.HideStream(io.NopCloser(iotest.OneByteReader(strings.NewReader(c.echo)))))
+		if err != nil || string(got) != c.want {
+			t.Errorf("%s=%s, byte by byte: got %q, %v; want %q", c.name, c.value, got, err, c.want)
+		}
+	}
+}
+
+func TestStreamHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
+	body, upstream := io.Pipe()
+	defer upstream.Close()
+	go func() { _, _ = io.WriteString(upstream, "data: 1\n\nsecr") }()
+	buffer := make([]byte, 100)
+	n, err := secret.New("secret-value").HideStream(body).Read(buffer)
+	if err != nil || string(buffer[:n]) != "data: 1\n\n" {
+		t.Errorf("got %q, %v", buffer[:n], err)
+	}
+}
