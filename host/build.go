@@ -1,0 +1,106 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins"
+	"github.com/sluice/sluice/host/router"
+)
+
+// build decides everything that can be decided before the first call.
+func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
+	s := &Snapshot{Input: input, Config: cfg}
+	s.users.Store(1)
+	s.load = &plugin.Load{
+		Process:   &g.process,
+		Config:    cfg,
+		Router:    router.New(cfg.Routes),
+		Published: map[string]func(*plugin.Call){},
+		Open: func(path string) ([]byte, error) {
+			s.Files = append(s.Files, path)
+			return input.ReadFile(path)
+		},
+	}
+
+	clients := upstreamClients(s.load)
+	for _, route := range cfg.Routes {
+		s.Routes = append(s.Routes, &plugin.Route{Route: route, Upstream: clients[route.Service]})
+	}
+	s.load.Routes = s.Routes
+
+	instances := map[*config.Plugin]*plugin.Instance{}
+	for _, configured := range cfg.Plugins {
+		if instance := buildInstance(s.load, configured); instance != nil {
+			instances[configured] = instance
+			s.load.Instances = append(s.load.Instances, instance)
+		}
+	}
+	for _, route := range s.Routes {
+		attach(route, cfg, instances)
+	}
+	for _, route := range s.Routes {
+		if instance := route.Find(func(i *plugin.Instance) bool { return i.Endpoint != nil }); instance != nil {
+			route.Endpoint = instance.Endpoint(route)
+			route.Unavailable = route.Unavailable || instance.Config.Unsupported
+		}
+	}
+
+	s.unrouted = &plugin.Route{Route: &config.Route{Protocols: []string{"http", "https"}}}
+	for configured, instance := range instances {
+		if instance.Log == nil {
+			delete(instances, configured)
+		}
+	}
+	attach(s.unrouted, cfg, instances)
+
+	slices.Sort(s.Files)
+	s.Files = slices.Compact(s.Files)
+	return s
+}
+
+// buildInstance returns nil for a plugin that cannot be built.
+func buildInstance(load *plugin.Load, configured *config.Plugin) *plugin.Instance {
+	kind := plugins.Find(configured.Name)
+	if kind == nil {
+		configured.Unsupported = true
+		load.Problems.Add(config.Unsupported, configured.Pos,
+			"plugin %q is not supported: remove it, or pass --skip-unsupported to have its routes answer 503%s",
+			configured.Name, config.Suggest(configured.Name, plugins.Names()))
+		return nil
+	}
+	setup := &plugin.Setup{Load: load, Plugin: configured}
+	if kind.Role == plugin.Authenticates && (configured.Consumer != nil || configured.ConsumerGroup != nil) {
+		setup.Invalid(configured.Pos, "it cannot be scoped to a consumer or group, since it is what finds them; scope it to a route or service")
+	}
+	settings := kind.NewConfig()
+	problems := config.Decode(configured.Config, settings)
+	for _, problem := range problems {
+		if problem.Pos.Line == 0 {
+			problem.Pos = configured.Pos
+		}
+		load.Problems.Add(problem.Severity, problem.Pos, "%s: %s", configured.Name, problem.Message)
+	}
+	configured.Unsupported = configured.Unsupported || problems.Has(config.Unsupported)
+	if problems.Has(config.Invalid) {
+		return nil
+	}
+	return &plugin.Instance{Kind: kind, Config: configured, Hooks: kind.Build(setup, settings)}
+}
+
+func attach(route *plugin.Route, cfg *config.Config, instances map[*config.Plugin]*plugin.Instance) {
+	route.Unavailable = route.Unsupported || route.Service != nil && route.Service.Unsupported
+	for _, candidates := range cfg.PluginsFor(route.Route) {
+		var built []*plugin.Instance
+		for _, configured := range candidates {
+			route.Unavailable = route.Unavailable || configured.Unsupported
+			if instance := instances[configured]; instance != nil {
+				built = append(built, instance)
+			}
+		}
+		if len(built) > 0 {
+			route.Attach(built)
+		}
+	}
+}

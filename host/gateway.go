@@ -1,0 +1,142 @@
+// Package host is the gateway. A configuration goes in and an immutable
+// [Snapshot] comes out; a [Gateway] serves one, swaps it for the next, and lets
+// the calls of the old one finish. A request starts in handle.go.
+//
+// It may import everything but cmd.
+package host
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// Options is how a gateway runs, whatever its configuration.
+type Options struct {
+	// Log gets the gateway's own messages. Nil drops them.
+	Log *slog.Logger
+	// Stdout is where a log's /dev/stdout leads. Nil is standard output.
+	Stdout io.Writer
+	// SkipUnsupported loads a configuration that uses what we do not implement.
+	// The routes concerned answer 503.
+	SkipUnsupported bool
+	// AllowedHosts are names, besides localhost and those that routes give, by
+	// which a listener on loopback may be reached. "*" allows all.
+	AllowedHosts []string
+}
+
+// Gateway serves one configuration at a time.
+type Gateway struct {
+	options Options
+	process plugin.Process
+	current atomic.Pointer[Snapshot]
+	loadMu  sync.Mutex
+	// open counts the snapshots that have served and are not yet closed.
+	open sync.WaitGroup
+
+	server *fasthttp.Server
+	// draining ends when a shutdown begins, and aborted when it runs out of time.
+	draining, aborted context.Context
+	drain, abort      context.CancelFunc
+}
+
+// New returns a gateway without routes.
+func New(options Options) *Gateway {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	if options.Stdout == nil {
+		options.Stdout = os.Stdout
+	}
+	g := &Gateway{options: options}
+	g.process.Log, g.process.Stdout = options.Log, options.Stdout
+	g.server = g.newServer()
+	g.draining, g.drain = context.WithCancel(context.Background())
+	g.aborted, g.abort = context.WithCancel(context.Background())
+	g.swap(g.build(&config.Config{}, Input{}))
+	return g
+}
+
+// Current returns the configuration that is being served.
+func (g *Gateway) Current() *Snapshot { return g.current.Load() }
+
+// Check builds a configuration without serving it, opening no file for writing
+// and starting no program. The snapshot comes even with an error, which is a
+// config.Problems, and is to be closed.
+func (g *Gateway) Check(input Input) (*Snapshot, error) {
+	g.loadMu.Lock()
+	defer g.loadMu.Unlock()
+	return g.load(input)
+}
+
+// Apply serves a configuration from now on, or changes nothing and returns why.
+// The snapshot comes even with an error.
+func (g *Gateway) Apply(input Input) (*Snapshot, error) {
+	g.loadMu.Lock()
+	defer g.loadMu.Unlock()
+	next, err := g.load(input)
+	if err == nil {
+		err = g.draining.Err()
+	}
+	if err == nil {
+		err = next.load.Start()
+	}
+	if err != nil {
+		next.Close()
+		return next, err
+	}
+	g.swap(next)
+	return next, nil
+}
+
+func (g *Gateway) load(input Input) (*Snapshot, error) {
+	cfg, problems := config.Parse(input.Sources, config.Options{Env: input.Env})
+	snapshot := g.build(cfg, input)
+	problems = cfg.Redact(append(problems, snapshot.load.Problems...)).Sorted()
+	snapshot.Problems = problems
+	if problems.Has(config.Invalid) || problems.Has(config.Unsupported) && !g.options.SkipUnsupported {
+		return snapshot, problems
+	}
+	return snapshot, nil
+}
+
+func (g *Gateway) swap(next *Snapshot) {
+	g.open.Add(1)
+	next.closed = g.open.Done
+	previous := g.current.Swap(next)
+	next.load.GoLive()
+	if previous != nil {
+		previous.Close()
+	}
+}
+
+// acquire returns the current snapshot, held until it is released.
+func (g *Gateway) acquire() *Snapshot {
+	for {
+		if snapshot := g.current.Load(); snapshot.hold() {
+			return snapshot
+		}
+	}
+}
+
+// Shutdown stops accepting, ends open-ended streams, and waits for the calls in
+// flight. When ctx ends it cuts them off. Either way it then frees everything.
+func (g *Gateway) Shutdown(ctx context.Context) error {
+	g.drain()
+	err := g.server.ShutdownWithContext(ctx)
+	g.abort()
+
+	g.loadMu.Lock()
+	defer g.loadMu.Unlock()
+	g.current.Swap(g.build(&config.Config{}, Input{})).Close()
+	g.open.Wait()
+	return err
+}

@@ -1,0 +1,150 @@
+// Package logentry writes a call as the JSON record that Kong's log plugins share.
+// It may import host/plugin and what that imports.
+package logentry
+
+import (
+	"bytes"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/secret"
+)
+
+// Append appends the record of a finished call, on one line and without a secret.
+func Append(dst []byte, call *plugin.Call) []byte {
+	w := writer{buffer: dst}
+	w.open("")
+	writeRequest(&w, call)
+	writeResponse(&w, call)
+	writeUpstream(&w, call)
+	writeEntities(&w, call)
+	writeMCP(&w, call)
+	w.text("client_ip", call.ClientIP.String())
+	w.number("started_at", call.Started.UnixMilli())
+	w.text("workspace_name", "default")
+	w.close()
+	// A payload is JSON within JSON, but was masked before it got here.
+	return append(w.buffer[:len(dst)], call.Secrets.Hide(w.buffer[len(dst):])...)
+}
+
+func writeRequest(w *writer, call *plugin.Call) {
+	header := &call.HTTP.Request.Header
+	uri := maskedURI(call, call.HTTP.URI().PathOriginal(), call.ClientQuery())
+	w.open("request")
+	w.text("id", call.RequestID())
+	w.bytes("method", header.Method())
+	w.text("uri", uri)
+	w.text("url", call.Scheme+"://"+string(header.Host())+uri)
+	w.number("size", int64(len(header.RawHeaders())+max(header.ContentLength(), 0)))
+	w.open("querystring")
+	w.fields(call.HTTP.QueryArgs().All(), false, func(name []byte) bool { return call.IsPrivateQuery(string(name)) })
+	w.close()
+	w.open("headers")
+	w.fields(header.All(), true, call.IsPrivateHeader)
+	w.close()
+	w.close()
+}
+
+func writeResponse(w *writer, call *plugin.Call) {
+	response := &call.HTTP.Response
+	size := call.StreamedBytes
+	if !response.IsBodyStream() {
+		size += len(response.Body())
+	}
+	w.open("response")
+	w.number("status", int64(response.StatusCode()))
+	w.number("size", int64(len(response.Header.Header())+size))
+	w.open("headers")
+	w.fields(response.Header.All(), true, func(name []byte) bool {
+		return !bytes.EqualFold(name, []byte("WWW-Authenticate")) && secret.IsCredentialName(string(name))
+	})
+	w.close()
+	w.close()
+}
+
+func writeUpstream(w *writer, call *plugin.Call) {
+	trip, total := &call.Trip, time.Since(call.Started)
+	proxy := int64(-1)
+	if !trip.Started.IsZero() {
+		proxy = trip.Latency.Milliseconds()
+	}
+	w.open("latencies")
+	w.number("kong", (total - trip.Latency).Milliseconds())
+	w.number("proxy", proxy)
+	w.number("request", total.Milliseconds())
+	w.close()
+
+	path, query, _ := bytes.Cut(trip.URI, []byte("?"))
+	w.text("upstream_uri", maskedURI(call, path, query))
+	source := "kong"
+	if trip.Status != 0 {
+		w.text("upstream_status", strconv.Itoa(trip.Status))
+		source = "upstream"
+	}
+	w.text("source", source)
+	w.openList("tries")
+	if trip.Address.IsValid() {
+		w.open("")
+		w.text("ip", trip.Address.Addr().Unmap().String())
+		w.number("port", int64(trip.Address.Port()))
+		w.close()
+	}
+	w.closeList()
+}
+
+func maskedURI(call *plugin.Call, path, query []byte) string {
+	uri, separator := bytes.Clone(path), byte('?')
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		if len(pair) == 0 {
+			continue
+		}
+		uri, separator = append(uri, separator), '&'
+		name, _, _ := bytes.Cut(pair, []byte("="))
+		if decoded, err := url.QueryUnescape(string(name)); err != nil || call.IsPrivateQuery(decoded) {
+			uri = append(append(append(uri, name...), '='), secret.Mask...)
+		} else {
+			uri = append(uri, pair...)
+		}
+	}
+	return string(uri)
+}
+
+func writeEntities(w *writer, call *plugin.Call) {
+	if route := call.Route; route.ID != "" {
+		w.open("route")
+		w.text("id", route.ID)
+		w.text("name", route.Name)
+		w.texts("paths", route.Paths)
+		w.texts("tags", route.Tags)
+		w.close()
+	}
+	service := call.Route.Service
+	if call.Trip.Route != nil {
+		service = call.Trip.Route.Service
+	}
+	if service != nil {
+		w.open("service")
+		w.text("id", service.ID)
+		w.text("name", service.Name)
+		w.text("protocol", service.Protocol)
+		w.text("host", service.Host)
+		w.number("port", int64(service.Port))
+		w.text("path", service.Path)
+		w.texts("tags", service.Tags)
+		w.close()
+	}
+	if consumer := call.Consumer; consumer != nil {
+		w.open("consumer")
+		w.text("id", consumer.ID)
+		w.text("username", consumer.Username)
+		w.text("custom_id", consumer.CustomID)
+		w.close()
+	}
+	if call.Credential != "" {
+		w.open("authenticated_entity")
+		w.text("id", call.Credential)
+		w.close()
+	}
+}

@@ -1,0 +1,107 @@
+package logentry
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/mcp"
+)
+
+// writer appends JSON members. A record is written for every call, and
+// marshalling one by reflection would cost more than the call itself.
+type writer struct {
+	buffer []byte
+	// filled says that the innermost object or list has a member.
+	filled bool
+}
+
+// key begins a member, or with no name an item of a list.
+func (w *writer) key(name string) {
+	if w.filled {
+		w.buffer = append(w.buffer, ',')
+	}
+	if name != "" {
+		w.buffer = append(append(append(w.buffer, '"'), name...), '"', ':')
+	}
+	w.filled = true
+}
+
+func (w *writer) open(name string) {
+	w.key(name)
+	w.buffer, w.filled = append(w.buffer, '{'), false
+}
+
+func (w *writer) openList(name string) {
+	w.key(name)
+	w.buffer, w.filled = append(w.buffer, '['), false
+}
+
+func (w *writer) close()     { w.buffer, w.filled = append(w.buffer, '}'), true }
+func (w *writer) closeList() { w.buffer, w.filled = append(w.buffer, ']'), true }
+
+func (w *writer) number(name string, value int64) {
+	w.key(name)
+	w.buffer = strconv.AppendInt(w.buffer, value, 10)
+}
+
+// text leaves out an empty value, as bytes and texts do.
+func (w *writer) text(name, value string) {
+	if value != "" {
+		w.key(name)
+		w.buffer = mcp.AppendString(w.buffer, value)
+	}
+}
+
+func (w *writer) bytes(name string, value []byte) {
+	if len(value) > 0 {
+		w.key(name)
+		w.buffer = mcp.AppendString(w.buffer, value)
+	}
+}
+
+func (w *writer) texts(name string, values []string) {
+	if len(values) > 0 {
+		w.openList(name)
+		for _, value := range values {
+			w.key("")
+			w.buffer = mcp.AppendString(w.buffer, value)
+		}
+		w.closeList()
+	}
+}
+
+type field struct{ name, value string }
+
+// fields writes headers or query parameters as Kong does: a repeated name has a list.
+func (w *writer) fields(all iter.Seq2[[]byte, []byte], lowerCase bool, private func(name []byte) bool) {
+	fields := make([]field, 0, 16)
+	for name, value := range all {
+		next := field{string(name), string(value)}
+		if lowerCase {
+			next.name = strings.ToLower(next.name)
+		}
+		if private(name) {
+			next.value = secret.Mask
+		}
+		fields = append(fields, next)
+	}
+	slices.SortStableFunc(fields, func(a, b field) int { return strings.Compare(a.name, b.name) })
+
+	for i, current := range fields {
+		first, last := i == 0 || fields[i-1].name != current.name, i == len(fields)-1 || fields[i+1].name != current.name
+		w.key("")
+		if first {
+			w.buffer = append(mcp.AppendString(w.buffer, current.name), ':')
+		}
+		if first && !last {
+			w.buffer = append(w.buffer, '[')
+		}
+		w.buffer = mcp.AppendString(w.buffer, current.value)
+		if last && !first {
+			w.buffer = append(w.buffer, ']')
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package plugin
+
+// FilterRequest runs the request filters on an exchange: the tool's own, and
+// then the routes', which have the last word.
+func (c *Call) FilterRequest(ex *Exchange) error {
+	if ex.Filter != nil && ex.Filter.FilterRequest != nil {
+		if err := ex.Filter.FilterRequest(c, ex); err != nil {
+			return err
+		}
+	}
+	return c.runFilters(ex, func(hooks *Hooks) filter { return hooks.FilterRequest })
+}
+
+// FilterResponse runs the response filters on an exchange: the routes', and
+// then the tool's own, which so cannot bring back what a route hides.
+func (c *Call) FilterResponse(ex *Exchange) error {
+	err := c.runFilters(ex, func(hooks *Hooks) filter { return hooks.FilterResponse })
+	if err == nil && ex.Filter != nil && ex.Filter.FilterResponse != nil {
+		return ex.Filter.FilterResponse(c, ex)
+	}
+	return err
+}
+
+type filter = func(*Call, *Exchange) error
+
+// runFilters runs those of the exchange's route, and then those of the listener's.
+func (c *Call) runFilters(ex *Exchange, phase func(*Hooks) filter) error {
+	for _, slot := range ex.Route.slots {
+		if instance := slot.pick(c); instance != nil && phase(&instance.Hooks) != nil {
+			if err := phase(&instance.Hooks)(c, ex); err != nil {
+				return err
+			}
+		}
+	}
+	if c.Route == ex.Route {
+		return nil
+	}
+	for _, slot := range c.Route.slots {
+		instance := slot.pick(c)
+		if instance == nil || phase(&instance.Hooks) == nil {
+			continue
+		}
+		// One of a wider scope has just run, or is overridden on the tool's route.
+		if instance.Config.Route == nil && c.instanceOn(ex.Route, instance.Kind) != nil {
+			continue
+		}
+		if err := phase(&instance.Hooks)(c, ex); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package plugin
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/secret"
+)
+
+// Fixed is the query parameters and headers that the operator pins on a
+// request. They are added after the filters, and win over anything else.
+type Fixed struct {
+	QueryNames, HeaderNames []string
+
+	query   []byte
+	headers []Header
+	secrets secret.Set
+}
+
+// NewFixed returns the fixed values of a configuration, each a name with a list of values.
+func NewFixed(setup *Setup, query, headers map[string][]config.Text) *Fixed {
+	f := &Fixed{QueryNames: slices.Sorted(maps.Keys(query)), HeaderNames: slices.Sorted(maps.Keys(headers))}
+	values := url.Values{}
+	for _, name := range f.QueryNames {
+		for _, text := range query[name] {
+			values.Add(name, text.Value)
+			f.secrets = append(f.secrets, secret.Of(name, text.Value, text.Vault)...)
+		}
+	}
+	f.query = []byte(values.Encode())
+	for _, name := range f.HeaderNames {
+		for _, text := range headers[name] {
+			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(text.Value) {
+				setup.Invalid(text.Pos, "header %q cannot be sent: take spaces out of its name, and line breaks out of its value", name)
+			}
+			f.headers = append(f.headers, Header{name, text.Value})
+			f.secrets = append(f.secrets, secret.Of(name, text.Value, text.Vault)...)
+		}
+	}
+	return f
+}
+
+func (f *Fixed) apply(ex *Exchange) {
+	if len(f.query) > 0 {
+		ex.scratch = AppendQueryExcept(append(ex.scratch[:0], f.query...), ex.Request.Query, f.QueryNames)
+		ex.Request.Query, ex.scratch = ex.scratch, ex.Request.Query
+	}
+	for _, name := range f.HeaderNames {
+		ex.Request.HTTP.Header.Del(name)
+	}
+	for _, header := range f.headers {
+		ex.Request.HTTP.Header.Add(header.Name, header.Value)
+	}
+	ex.Secrets = append(ex.Secrets, f.secrets...)
+}

@@ -1,0 +1,167 @@
+package plugin
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/rest"
+)
+
+// Forward takes an exchange through its route's plugins to the upstream and back.
+func (c *Call) Forward(ctx context.Context, ex *Exchange) error {
+	if err := c.FilterRequest(ex); err != nil {
+		return err
+	}
+	return c.send(ctx, ex, true)
+}
+
+// ForwardUnfiltered is Forward for JSON-RPC, of which filters get only the
+// content, by FilterRequest and FilterResponse. Several may run side by side.
+func (c *Call) ForwardUnfiltered(ctx context.Context, ex *Exchange) error {
+	return c.send(ctx, ex, false)
+}
+
+func (c *Call) send(ctx context.Context, ex *Exchange, filtered bool) error {
+	if ex.Route.Upstream == nil {
+		return Refuse(fasthttp.StatusServiceUnavailable, "no Service found with those values")
+	}
+	c.recordRequest(ex)
+	err := c.prepare(ex)
+	if err == nil {
+		started := time.Now()
+		err = c.fetchThrough(ctx, ex, ex.Route.slots, filtered)
+		c.recordReply(ex, started, err)
+	}
+	if err == nil {
+		err = c.receive(ex, filtered)
+	}
+	if err != nil && ex.Stream != nil {
+		_ = ex.Stream.Close()
+		ex.Stream = nil
+	}
+	return err
+}
+
+// prepare adds what filters must neither see nor change.
+func (c *Call) prepare(ex *Exchange) error {
+	header := &ex.Request.HTTP.Header
+	if ex.Route.PreserveHost {
+		header.SetHostBytes(c.HTTP.Request.Header.Host())
+	}
+	for _, set := range c.upstreamHeaders {
+		header.Set(set.Name, set.Value)
+	}
+	if ex.Fixed != nil {
+		ex.Fixed.apply(ex)
+	}
+	for _, slot := range ex.Route.slots {
+		if instance := slot.pick(c); instance != nil && instance.Request != nil {
+			if err := instance.Request(c, ex); err != nil {
+				return err
+			}
+		}
+	}
+	ex.scratch = ex.appendURI(ex.scratch[:0])
+	header.SetRequestURIBytes(ex.scratch)
+	// A secret cannot be found in a compressed reply.
+	ex.Options.Decode = ex.Options.Decode || len(ex.Secrets) > 0
+	return nil
+}
+
+func (c *Call) fetchThrough(ctx context.Context, ex *Exchange, slots []slot, filtered bool) error {
+	for i, slot := range slots {
+		if instance := slot.pick(c); instance != nil && instance.Around != nil {
+			return instance.Around(c, ex, func() error { return c.fetchThrough(ctx, ex, slots[i+1:], filtered) })
+		}
+	}
+	return c.fetch(ctx, ex, filtered)
+}
+
+// smallBody is the size up to which reading a whole body is cheaper than streaming it.
+const smallBody = 256 << 10
+
+func (c *Call) fetch(ctx context.Context, ex *Exchange, filtered bool) error {
+	if !ex.MayStream {
+		return ex.Route.Upstream.Do(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
+	}
+	stream, err := ex.Route.Upstream.Open(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
+	if err != nil {
+		return err
+	}
+	length := ex.Response.Header.ContentLength()
+	if (length < 0 || length > smallBody) && !c.needsBody(ex, filtered) {
+		ex.Stream = stream
+		return nil
+	}
+	defer stream.Close()
+	body, err := appendUpTo(ex.Response.SwapBody(nil)[:0], stream, MaxBody+1)
+	ex.Response.SwapBody(body)
+	if len(body) > MaxBody {
+		return Refuse(fasthttp.StatusBadGateway, "the upstream's reply is over the limit of %d bytes", MaxBody)
+	}
+	return err
+}
+
+func (c *Call) needsBody(ex *Exchange, filtered bool) bool {
+	for _, slot := range ex.Route.slots {
+		instance := slot.pick(c)
+		switch {
+		case instance == nil, instance.FilterResponse != nil && !filtered:
+		case instance.NeedsBody == nil && instance.FilterResponse != nil, instance.NeedsBody != nil && instance.NeedsBody(ex):
+			return true
+		}
+	}
+	return false
+}
+
+// receive masks before it filters, so that no filter sees a secret or can re-encode one.
+func (c *Call) receive(ex *Exchange, filtered bool) error {
+	if filtered && ex.Tool != "" {
+		rest.DecodeCharset(&ex.Response)
+	}
+	ex.maskReply()
+	if filtered && ex.Stream == nil {
+		if err := c.FilterResponse(ex); err != nil {
+			return err
+		}
+	}
+	for _, slot := range ex.Route.slots {
+		if instance := slot.pick(c); instance != nil && instance.Response != nil {
+			if err := instance.Response(c, ex); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Call) recordRequest(ex *Exchange) {
+	if !c.Logged(ex.Route) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.Trip = Trip{Route: ex.Route, URI: ex.appendURI(c.Trip.URI[:0])}
+}
+
+func (c *Call) recordReply(ex *Exchange, started time.Time, err error) {
+	if !c.Logged(ex.Route) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.Secrets = append(c.Secrets, ex.Secrets...)
+	c.Trip.Started, c.Trip.Latency = started, time.Since(started)
+	if address, ok := ex.Response.RemoteAddr().(*net.TCPAddr); ok {
+		c.Trip.Address = address.AddrPort()
+	}
+	if err == nil {
+		c.Trip.Status = ex.Response.StatusCode()
+	}
+}
+
+// Logged reports whether anything reads the Record of a call that uses route.
+func (c *Call) Logged(route *Route) bool { return c.Route.logs || route != nil && route.logs }

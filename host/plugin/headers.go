@@ -1,0 +1,158 @@
+package plugin
+
+import (
+	"bytes"
+	"iter"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/secret"
+)
+
+// Header is one HTTP header.
+type Header struct{ Name, Value string }
+
+// WithholdHeader keeps one of the client's headers from upstreams, filters and
+// logs. A plugin that checks a credential always withholds it, and where the
+// configuration says to forward it, does so with SetUpstreamHeader.
+func (c *Call) WithholdHeader(name string) { c.withheldHeaders = append(c.withheldHeaders, name) }
+
+// WithholdQuery is WithholdHeader for a query parameter.
+func (c *Call) WithholdQuery(name string) { c.withheldQuery = append(c.withheldQuery, name) }
+
+// SetUpstreamHeader sets a header on every upstream request of the call, after the filters.
+func (c *Call) SetUpstreamHeader(name, value string) {
+	c.upstreamHeaders = append(c.upstreamHeaders, Header{name, value})
+}
+
+// IsPrivateHeader reports whether a log must not show the header's value.
+func (c *Call) IsPrivateHeader(name []byte) bool {
+	return hasName(c.withheldHeaders, name) || secret.IsCredentialName(string(name))
+}
+
+// IsPrivateQuery reports whether a log must not show the parameter's value.
+func (c *Call) IsPrivateQuery(name string) bool {
+	return slices.Contains(c.withheldQuery, name) || secret.IsCredentialName(name)
+}
+
+var (
+	hopByHop = []string{
+		"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
+		"Te", "Trailer", "Transfer-Encoding", "Upgrade", "Content-Length",
+	}
+	// Upstreams trust these to come from the gateway.
+	gatewayHeaders  = []string{"Host", "Expect", "Forwarded", "X-Real-Ip", "X-Anonymous-Consumer"}
+	gatewayPrefixes = []string{"X-Forwarded-", "X-Consumer-", "X-Credential-", "X-Authenticated-"}
+)
+
+// IsHopByHop reports whether a header belongs to one connection, given the message's Connection header.
+func IsHopByHop(name, connection []byte) bool {
+	for token := range bytes.SplitSeq(connection, []byte(",")) {
+		if bytes.EqualFold(bytes.TrimSpace(token), name) {
+			return true
+		}
+	}
+	return hasName(hopByHop, name)
+}
+
+// ClientHeaders yields those of the client's headers that may go to an upstream.
+func (c *Call) ClientHeaders() iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		header := &c.HTTP.Request.Header
+		connection := header.Peek(fasthttp.HeaderConnection)
+		for name, value := range header.All() {
+			if IsHopByHop(name, connection) || c.withholds(name) {
+				continue
+			}
+			if !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Call) withholds(name []byte) bool {
+	return hasName(c.withheldHeaders, name) || hasName(gatewayHeaders, name) ||
+		slices.ContainsFunc(gatewayPrefixes, func(prefix string) bool {
+			return len(name) >= len(prefix) && sameName(prefix, name[:len(prefix)])
+		})
+}
+
+// CopyClientHeader copies one of the client's headers, unless it is withheld or already set.
+func (c *Call) CopyClientHeader(dst *fasthttp.RequestHeader, name string) {
+	value := c.HTTP.Request.Header.Peek(name)
+	if len(value) > 0 && len(dst.Peek(name)) == 0 && !hasName(c.withheldHeaders, []byte(name)) {
+		dst.SetBytesV(name, value)
+	}
+}
+
+// SetForwardedHeaders tells an upstream where the request came from.
+func (c *Call) SetForwardedHeaders(dst *fasthttp.RequestHeader) {
+	var buffer [64]byte
+	address := c.ClientIP.AppendTo(buffer[:0])
+	dst.SetBytesV("X-Forwarded-For", address)
+	dst.SetBytesV("X-Real-Ip", address)
+	dst.Set("X-Forwarded-Proto", c.Scheme)
+	dst.SetBytesV("X-Forwarded-Host", c.HTTP.Request.Header.Host())
+}
+
+func hasName(names []string, name []byte) bool {
+	return slices.ContainsFunc(names, func(candidate string) bool { return sameName(candidate, name) })
+}
+
+// sameName ignores case, and takes _ for -, as CGI-style upstreams do.
+func sameName(a string, b []byte) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range b {
+		if foldHeaderByte(a[i]) != foldHeaderByte(b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func foldHeaderByte(b byte) byte {
+	if b == '_' {
+		return '-'
+	}
+	return b | 0x20
+}
+
+// ClientQuery returns the request's query as it was sent.
+func (c *Call) ClientQuery() []byte { return c.HTTP.URI().QueryString() }
+
+// AppendClientQuery appends the request's query without what is withheld.
+func (c *Call) AppendClientQuery(dst []byte) []byte {
+	return AppendQueryExcept(dst, c.ClientQuery(), c.withheldQuery)
+}
+
+// AppendQueryExcept adds to the query in dst the pairs of query, as they are
+// written, except those of the given names.
+func AppendQueryExcept(dst, query []byte, names []string) []byte {
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		if len(pair) == 0 || hasQueryName(names, pair) {
+			continue
+		}
+		if len(dst) > 0 {
+			dst = append(dst, '&')
+		}
+		dst = append(dst, pair...)
+	}
+	return dst
+}
+
+func hasQueryName(names []string, pair []byte) bool {
+	name, _, _ := bytes.Cut(pair, []byte("="))
+	if bytes.ContainsAny(name, "%+") {
+		if decoded, err := url.QueryUnescape(string(name)); err == nil {
+			name = []byte(decoded)
+		}
+	}
+	// Many frameworks read names without regard to case.
+	return slices.ContainsFunc(names, func(candidate string) bool { return strings.EqualFold(candidate, string(name)) })
+}

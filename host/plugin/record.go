@@ -1,0 +1,87 @@
+package plugin
+
+import (
+	"encoding/hex"
+	"net/netip"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sluice/sluice/host/secret"
+)
+
+// Record is what happened in a call, for Log hooks. It holds no secret of the gateway's.
+type Record struct {
+	Started time.Time
+	// ToolRoute is the route of the tool that was called, or nil.
+	ToolRoute *Route
+	// Trip is the last trip to an upstream. Its Status is 0 if none was answered.
+	Trip Trip
+	// StreamedBytes counts the body of a reply that was not buffered.
+	StreamedBytes int
+	MCP           MCPRecord
+	// Secrets are what an entry must not show: the credentials of this call.
+	Secrets secret.Set
+
+	requestID string
+}
+
+// RequestID returns what names the call in every log.
+func (r *Record) RequestID() string {
+	if r.requestID == "" {
+		id := uuid.New()
+		r.requestID = hex.EncodeToString(id[:])
+	}
+	return r.requestID
+}
+
+// Trip is one exchange with an upstream.
+type Trip struct {
+	Route *Route
+	// URI is the path and query before the gateway added its own values.
+	URI     []byte
+	Address netip.AddrPort
+	Status  int
+	Started time.Time
+	Latency time.Duration
+}
+
+// MCPRecord is the MCP side of a call.
+type MCPRecord struct {
+	Session string
+	// Statistics and Payloads say how much of RPCs the operator wants in logs.
+	Statistics, Payloads bool
+	RPCs                 []RPC
+	Audits               []Audit
+}
+
+// RPC is one JSON-RPC request and its answer.
+type RPC struct {
+	ID     string
+	Method string
+	// Tool is what the client asked for; KnownTool says that it exists.
+	Tool      string
+	KnownTool bool
+	Latency   time.Duration
+	// Error is empty for a success.
+	Error        string
+	ResponseSize int
+	// Request and Response are the messages, if Payloads is set.
+	Request, Response []byte
+}
+
+// Audit is one decision of a tool's ACL.
+type Audit struct {
+	Tool    string
+	Allowed bool
+	// Identifier names the attribute of the caller that was compared.
+	Identifier string
+}
+
+func (r *Record) reset() {
+	*r = Record{
+		Trip:    Trip{URI: r.Trip.URI[:0]},
+		MCP:     MCPRecord{RPCs: emptied(r.MCP.RPCs), Audits: r.MCP.Audits[:0]},
+		Secrets: emptied(r.Secrets),
+	}
+}

@@ -1,0 +1,81 @@
+package plugin
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/router"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// Process is what plugins get from the running gateway, whatever its configuration.
+type Process struct {
+	Log *slog.Logger
+	// Stdout is where /dev/stdout leads.
+	Stdout io.Writer
+	// Resources outlive reloads: see Shared.
+	Resources Resources
+}
+
+// Load is one configuration while it is being built.
+type Load struct {
+	*Process
+	Lifetime
+	Config *config.Config
+	Router *router.Router
+	// Routes has the index of Config.Routes. It is filled before PerRoute and Endpoint run.
+	Routes []*Route
+	// Instances has the order of Config.Plugins, and is whole by then too.
+	Instances []*Instance
+	// Published answers exact paths ahead of every route and its plugins.
+	Published map[string]func(*Call)
+	Problems  config.Problems
+	// Open returns a file's content. Plugins use Setup.ReadFile.
+	Open func(path string) ([]byte, error)
+}
+
+// Setup is what one plugin instance is built with.
+type Setup struct {
+	*Load
+	Plugin *config.Plugin
+}
+
+// Invalid reports a mistake, with its mend. It fails the load.
+func (s *Setup) Invalid(pos document.Pos, format string, args ...any) {
+	s.report(config.Invalid, pos, format, args)
+}
+
+// Unsupported reports something that Kong does and we do not. It fails the
+// load, or with --skip-unsupported the routes that the plugin is on.
+func (s *Setup) Unsupported(pos document.Pos, format string, args ...any) {
+	s.Plugin.Unsupported = true
+	s.report(config.Unsupported, pos, format, args)
+}
+
+// Warn reports something that the operator should know.
+func (s *Setup) Warn(pos document.Pos, format string, args ...any) {
+	s.report(config.Warning, pos, format, args)
+}
+
+func (s *Setup) report(severity config.Severity, pos document.Pos, format string, args []any) {
+	if pos.Line == 0 {
+		pos = s.Plugin.Pos
+	}
+	message := s.Plugin.Name + ": " + fmt.Sprintf(format, args...)
+	s.Problems = append(s.Problems, config.Problem{Pos: pos, Message: message, Severity: severity})
+}
+
+// Path returns where a path that the configuration gives leads: it is relative to its file.
+func (s *Setup) Path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(s.Plugin.Pos.File), path)
+}
+
+// ReadFile reads a file that the configuration names. It is the only way to do
+// so: the file is then watched, bundled and synced with the configuration.
+func (s *Setup) ReadFile(path string) ([]byte, error) { return s.Open(s.Path(path)) }

@@ -1,0 +1,95 @@
+package mcpproxy
+
+import (
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// The modes.
+const (
+	modeConversionListener = "conversion-listener"
+	modeConversionOnly     = "conversion-only"
+	modeListener           = "listener"
+	modePassthrough        = "passthrough-listener"
+)
+
+// Config is the plugin's configuration: Kong's fields, and ours.
+type Config struct {
+	Mode               string        `json:"mode" check:"required" doc:"conversion-listener, conversion-only, listener or passthrough-listener."`
+	Tools              []ToolConfig  `json:"tools"`
+	Server             ServerConfig  `json:"server"`
+	Logging            LoggingConfig `json:"logging"`
+	MaxRequestBodySize int           `json:"max_request_body_size" default:"1048576" check:"min=0" doc:"Bytes of one MCP request; 0 is the gateway's own limit."`
+	DefaultACL         []DefaultACL  `json:"default_acl" doc:"Applies to the tools without an acl of their own."`
+	SubjectConfig
+
+	ProxyConfig          config.Refused `json:"proxy_config"`
+	ToolsCacheTTLSeconds config.Ignored `json:"tools_cache_ttl_seconds"`
+	Pos                  document.Pos
+}
+
+// ServerConfig says how the endpoint behaves.
+type ServerConfig struct {
+	Tag                  string   `json:"tag" doc:"A listener serves the plugins that have this tag."`
+	Timeout              int      `json:"timeout" check:"min=1" doc:"Milliseconds that a tool's upstream may take; 10000 when unset."`
+	ForwardClientHeaders *bool    `json:"forward_client_headers" doc:"Unset forwards trace context, request id and Accept-Language; true all; false none."`
+	ExposeREST           bool     `json:"expose_rest" doc:"Also proxy plain HTTP requests on this route."`
+	AllowedOrigins       []string `json:"allowed_origins" doc:"Browser origins, besides localhost, that may use the endpoint; * allows all."`
+	// No tool of ours keeps state on the server.
+	Session config.Ignored `json:"session"`
+	Pos     document.Pos
+}
+
+// LoggingConfig says what log plugins get to know.
+type LoggingConfig struct {
+	Statistics bool `json:"log_statistics" doc:"Log each request's method, tool, latency and size."`
+	Payloads   bool `json:"log_payloads" doc:"Log requests and replies whole."`
+	Audits     bool `json:"log_audits" doc:"Log each ACL decision."`
+}
+
+// ToolConfig is one tool.
+type ToolConfig struct {
+	Name        string                   `json:"name" doc:"Derived from annotations.title, or the route's name, when unset."`
+	Description string                   `json:"description" doc:"What the model reads to choose the tool."`
+	Method      string                   `json:"method"`
+	Path        string                   `json:"path" doc:"A path of the gateway, or relative to the route's; {x} is the path parameter x."`
+	Host        string                   `json:"host" doc:"Picks among routes; it is not the upstream."`
+	Scheme      config.Ignored           `json:"scheme"`
+	Query       map[string][]config.Text `json:"query" doc:"Fixed values, hidden from clients."`
+	Headers     map[string][]config.Text `json:"headers" doc:"Fixed values, hidden from clients."`
+	Parameters  *document.Node           `json:"parameters" doc:"OpenAPI parameter objects."`
+	RequestBody *document.Node           `json:"request_body" doc:"An OpenAPI request body object."`
+	Responses   *document.Node           `json:"responses" doc:"An OpenAPI responses object; it gives structured output."`
+	Annotations AnnotationsConfig        `json:"annotations"`
+	ACL         *ACL                     `json:"acl" doc:"Replaces default_acl for this tool."`
+	Pos         document.Pos
+}
+
+// AnnotationsConfig is what a client may assume of a tool.
+type AnnotationsConfig struct {
+	Title       string `json:"title"`
+	ReadOnly    *bool  `json:"read_only_hint"`
+	Destructive *bool  `json:"destructive_hint"`
+	Idempotent  *bool  `json:"idempotent_hint"`
+	OpenWorld   *bool  `json:"open_world_hint"`
+}
+
+// ACL says who may see and call a tool.
+type ACL struct {
+	Allow []string `json:"allow" doc:"If there is any, the caller must be one of these."`
+	Deny  []string `json:"deny" doc:"Wins over allow."`
+}
+
+// DefaultACL is an ACL for a whole kind of primitive.
+type DefaultACL struct {
+	Scope string `json:"scope" default:"tools" check:"enum=tools"`
+	ACL
+}
+
+// SubjectConfig says what of a caller an ACL is held against.
+type SubjectConfig struct {
+	AttributeType  string `json:"acl_attribute_type" default:"consumer" check:"enum=consumer|oauth_access_token"`
+	Identifier     string `json:"consumer_identifier" default:"username" check:"enum=username|consumer_id|custom_id"`
+	IncludesGroups bool   `json:"include_consumer_groups"`
+	ClaimField     string `json:"access_token_claim_field" doc:"A claim's name, or a jq path that starts with a dot."`
+}

@@ -1,0 +1,60 @@
+package mcpproxy
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+)
+
+// restOnly answers a conversion-only route. It stays a plain proxy, unless
+// that would be a way around what guards its tools.
+func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
+	listeners := in.others(func(other *instance) bool { return other.serves(in) })
+	if len(listeners) == 0 {
+		in.setup.Warn(in.Pos, "no listener serves these tools; give this plugin a tag that is some listener's server.tag")
+		in.restTools(route, []*instance{in}) // for its mistakes
+	}
+	guarded := in.hasACL() || slices.ContainsFunc(listeners, func(listener *instance) bool {
+		return listener.hasACL() || listener.guardsMoreThan(route)
+	})
+	if in.Server.ExposeREST || !guarded {
+		return nil
+	}
+	return &plugin.Endpoint{Serve: func(call *plugin.Call) {
+		call.Refuse(plugin.Refuse(fasthttp.StatusForbidden, "this route is served as MCP tools only"))
+	}}
+}
+
+// guardsMoreThan reports whether the listener has a kind of guard that route lacks.
+func (in *instance) guardsMoreThan(route *plugin.Route) bool {
+	lacking := func(guard *plugin.Instance) bool {
+		return guard.Kind.Role != plugin.Other && route.Find(func(own *plugin.Instance) bool {
+			return own.Kind == guard.Kind || own.Kind.Role == plugin.Authenticates && guard.Kind.Role == plugin.Authenticates
+		}) == nil
+	}
+	return slices.ContainsFunc(in.setup.Routes, func(listening *plugin.Route) bool {
+		if home := in.setup.Plugin.Route; home != nil && home != listening.Route {
+			return false
+		}
+		runsHere := listening.Find(func(i *plugin.Instance) bool { return i.Value == in }) != nil
+		// What was skipped as unsupported may have been a guard.
+		return runsHere && (listening.Unavailable || listening.Find(lacking) != nil)
+	})
+}
+
+// speaksMCP tells an MCP request from a plain one, on a route that serves both.
+func speaksMCP(call *plugin.Call) bool {
+	header := &call.HTTP.Request.Header
+	if header.Peek(mcp.HeaderVersion) != nil || header.Peek(mcp.HeaderSession) != nil {
+		return true
+	}
+	if !header.IsPost() {
+		return false
+	}
+	body, err := call.Body(plugin.MaxBody)
+	return err != nil || bytes.Contains(body, []byte(`"jsonrpc"`))
+}

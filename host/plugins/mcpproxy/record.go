@@ -1,0 +1,41 @@
+package mcpproxy
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+)
+
+// maxLoggedError bounds a tool's error text in a log; log_payloads has all of it.
+const maxLoggedError = 200
+
+// record tells the log plugins of one request and its answer.
+func (e *endpoint) record(call *plugin.Call, req *mcp.Request, response *mcp.Response, started time.Time) {
+	rpc := plugin.RPC{
+		ID: gjson.ParseBytes(req.ID).String(), Method: req.Method,
+		Latency: time.Since(started), ResponseSize: len(response.Result),
+	}
+	if req.Method == mcp.MethodCallTool {
+		rpc.Tool, rpc.KnownTool = req.Name, call.ToolRoute != nil
+	}
+	switch {
+	case response.Error != nil:
+		rpc.Error = response.Error.Message
+	case response.ToolFailed:
+		text := gjson.GetBytes(response.Result, "content.0.text").Str
+		rpc.Error = cmp.Or(text[:min(len(text), maxLoggedError)], "the tool failed")
+	}
+	if e.Logging.Payloads {
+		rpc.Request = req.Raw
+		if req.IsRequest() {
+			rpc.Response = response.AppendMessage(nil, req)
+		}
+	}
+	call.MCP.Session = cmp.Or(response.Session, req.Session)
+	call.MCP.Statistics, call.MCP.Payloads = e.Logging.Statistics, e.Logging.Payloads
+	call.MCP.RPCs = append(call.MCP.RPCs, rpc)
+}

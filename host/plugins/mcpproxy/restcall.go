@@ -1,0 +1,95 @@
+package mcpproxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/rest"
+)
+
+// call is one tool call, from its arguments to its result.
+func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request) mcp.Response {
+	call.ToolRoute = t.route
+	if err := t.policy.checkCall(call, t.name); err != nil {
+		return mcp.Fail(err)
+	}
+	if t.source.setup.Plugin.Unsupported {
+		return failure(plugin.ErrUnavailable)
+	}
+	if err := call.Admit(t.route); err != nil {
+		return failure(err)
+	}
+	if err := call.AdmitTool(t.route, t.name); err != nil {
+		return refuse(err)
+	}
+
+	ex := plugin.NewExchange(t.route)
+	defer ex.Release()
+	ex.Tool, ex.Arguments, ex.Fixed = t.name, req.Arguments, t.fixed
+	ex.Options.Timeout, ex.Options.Decode, ex.Options.FollowRedirects = t.timeout, true, true
+	if err := t.Bind(req.Arguments, &ex.Request); err != nil {
+		return mcp.ToolError(err.Error())
+	}
+	if !t.binding.Match(ex.Request.Path, ex.Match) {
+		return mcp.ToolError("the path arguments do not have the form that this API accepts")
+	}
+	ex.SetPath(ex.Request.Path)
+	t.addClientHeaders(call, &ex.Request)
+
+	if err := call.Forward(ctx, ex); err != nil {
+		if trip, ok := errors.AsType[*upstream.Error](err); ok && trip.Sent && t.writes {
+			err = fmt.Errorf("%w. The request was sent and its outcome is unknown: check before you repeat it", err)
+		}
+		return failure(err)
+	}
+	var failed bool
+	req.Buffer, failed = t.AppendResult(req.Buffer, &ex.Response, req.Version)
+	return mcp.Response{Result: req.Buffer, ToolFailed: failed}
+}
+
+// failure tells the model why no reply came.
+func failure(err error) mcp.Response {
+	if refusal, ok := errors.AsType[*plugin.Refusal](err); ok {
+		return mcp.ToolError(fmt.Sprintf("HTTP call failed with status %d: %v", refusal.Status, refusal))
+	}
+	return mcp.ToolError(err.Error())
+}
+
+var (
+	// contextHeaders help an upstream and grant nothing.
+	contextHeaders = []string{"Traceparent", "Tracestate", "X-Request-Id", "Accept-Language"}
+	// envelopeHeaders describe the MCP request, not the call that it carries.
+	envelopeHeaders = []string{"Accept", "Accept-Encoding", "Content-Type", "Content-Encoding", "Last-Event-Id", "User-Agent"}
+	userAgent       = "sluice/" + mcp.Release()
+)
+
+func (t *restTool) addClientHeaders(call *plugin.Call, request *rest.Request) {
+	header := &request.HTTP.Header
+	switch {
+	case t.forwardHeaders == nil:
+		for _, name := range contextHeaders {
+			call.CopyClientHeader(header, name)
+		}
+	case *t.forwardHeaders:
+		var bound fasthttp.RequestHeader
+		header.CopyTo(&bound)
+		for name, value := range call.ClientHeaders() {
+			isEnvelope := bytes.HasPrefix(name, []byte("Mcp-")) || slices.Contains(envelopeHeaders, string(name))
+			if !isEnvelope && len(bound.PeekBytes(name)) == 0 {
+				header.AddBytesKV(name, value)
+			}
+		}
+		call.SetForwardedHeaders(header)
+	}
+	if len(header.UserAgent()) == 0 {
+		header.SetUserAgent(userAgent)
+	}
+}

@@ -1,0 +1,128 @@
+package mcpproxy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/router"
+	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/rest"
+)
+
+// restTool is one HTTP operation as a tool, bound to its route.
+type restTool struct {
+	*rest.Tool
+	name    string
+	pos     document.Pos
+	source  *instance
+	binding *router.Binding
+	route   *plugin.Route
+	fixed   *plugin.Fixed
+	policy  *policy
+	timeout time.Duration
+	writes  bool
+	// forwardHeaders is server.forward_client_headers.
+	forwardHeaders *bool
+}
+
+var toolMethods = []string{
+	fasthttp.MethodGet, fasthttp.MethodPost, fasthttp.MethodPut, fasthttp.MethodPatch, fasthttp.MethodDelete,
+	fasthttp.MethodHead, fasthttp.MethodOptions,
+}
+
+// newRESTTool returns a source's tool as the listener serves it on route, or nil after a mistake.
+func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index int) *restTool {
+	cfg, home, setup := &source.Tools[index], source.home(), source.setup
+	tool := &restTool{
+		name: toolName(cfg, home, index), pos: cfg.Pos, source: source,
+		fixed:          plugin.NewFixed(setup, cfg.Query, cfg.Headers),
+		policy:         in.policyFor(source, cfg.ACL),
+		timeout:        in.timeoutFor(source),
+		forwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders),
+	}
+	if cfg.Description == "" {
+		setup.Invalid(cfg.Pos, "tool %q needs a description: it is what the model reads", tool.name)
+	}
+	method := toolMethod(cfg, home)
+	if !slices.Contains(toolMethods, method) {
+		setup.Invalid(cfg.Pos, "tool %q: method %q is not one of %s", tool.name, method, strings.Join(toolMethods, ", "))
+		return nil
+	}
+	tool.writes = method != fasthttp.MethodGet && method != fasthttp.MethodHead && method != fasthttp.MethodOptions
+
+	var err error
+	if tool.binding, err = setup.Router.Bind(home.Route, method, cfg.Host, cfg.Path); err != nil {
+		setup.Invalid(cfg.Pos, "tool %q: %v", tool.name, err)
+		return nil
+	}
+	if tool.route = setup.Routes[tool.binding.Route.Index]; tool.route.Upstream == nil {
+		setup.Invalid(cfg.Pos, "tool %q leads to a route without a service; give the route one, or the tool the path of another", tool.name)
+	}
+
+	var problems []rest.Problem
+	tool.Tool, problems = rest.Compile(rest.Definition{
+		Name:        tool.name,
+		ID:          uuid.NewSHA1(uuid.NameSpaceURL, []byte(home.ID+"/"+tool.name)).String(),
+		Description: cfg.Description,
+		Method:      method,
+		Path:        tool.binding.Template,
+		Annotations: rest.Annotations(cfg.Annotations),
+		Parameters:  cfg.Parameters, RequestBody: cfg.RequestBody, Responses: cfg.Responses,
+		FixedQuery: tool.fixed.QueryNames, FixedHeaders: tool.fixed.HeaderNames,
+	}, rest.Options{Filtered: tool.route.ChangesReplies() || listening.ChangesReplies()})
+	for _, problem := range problems {
+		report := setup.Invalid
+		if problem.Warning {
+			report = setup.Warn
+		}
+		report(cmp.Or(problem.Pos, cfg.Pos), "tool %q: %s", tool.name, problem.Message)
+	}
+	if tool.Tool == nil {
+		return nil
+	}
+	return tool
+}
+
+// toolName follows Kong: the name, or else the title, or else the route's name and a number.
+func toolName(cfg *ToolConfig, home *plugin.Route, index int) string {
+	if cfg.Name != "" {
+		return cfg.Name
+	}
+	if name := slug(strings.ToLower(cfg.Annotations.Title)); name != "" {
+		return name
+	}
+	return fmt.Sprintf("%s-%d", cmp.Or(slug(home.Name), "tool"), index+1)
+}
+
+// slug keeps what every client accepts in a name, with a dash for the rest.
+func slug(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
+	}), "-")
+}
+
+func toolMethod(cfg *ToolConfig, home *plugin.Route) string {
+	switch {
+	case cfg.Method != "":
+		return strings.ToUpper(cfg.Method)
+	case len(home.Methods) > 0:
+		return home.Methods[0]
+	}
+	return fasthttp.MethodGet
+}
+
+// defaultTimeout is that of server.timeout, in milliseconds.
+const defaultTimeout = 10_000
+
+// timeoutFor returns the source's timeout, or the listener's where it sets none.
+func (in *instance) timeoutFor(source *instance) time.Duration {
+	return time.Duration(cmp.Or(source.Server.Timeout, in.Server.Timeout, defaultTimeout)) * time.Millisecond
+}

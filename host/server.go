@@ -1,0 +1,128 @@
+package host
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/internal/clientconn"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+const (
+	// MaxHeaderBytes bounds a request's line and headers together.
+	MaxHeaderBytes = 16 << 10
+	// MaxConnections bounds the clients' connections. Further ones get 503.
+	MaxConnections = 50_000
+	// readTimeout bounds both the wait for a request and the reading of it. It
+	// is above the minute for which load balancers keep idle connections.
+	readTimeout = 75 * time.Second
+)
+
+func (g *Gateway) newServer() *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler:      g.handle,
+		ErrorHandler: refuseUnreadable,
+		Logger:       serverLog{g},
+		Concurrency:  MaxConnections,
+		ReadTimeout:  readTimeout,
+		// Each route reads the body with its own limit, once the caller is admitted.
+		StreamRequestBody:            true,
+		ReadBufferSize:               MaxHeaderBytes,
+		DisablePreParseMultipartForm: true,
+		SecureErrorLogMessage:        true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		LazyRequestTime:              true,
+		CloseOnShutdown:              true,
+	}
+}
+
+// Serve answers the connections of a listener, which may be a TLS one, until Shutdown.
+func (g *Gateway) Serve(listener net.Listener) error {
+	return g.server.Serve(&clientListener{Listener: listener, gateway: g, local: ipOf(listener.Addr()).IsLoopback()})
+}
+
+type clientListener struct {
+	net.Listener
+	gateway *Gateway
+	local   bool
+}
+
+func (l *clientListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	c := &client{Conn: clientconn.New(conn), gateway: l.gateway, local: l.local, peer: ipOf(conn.RemoteAddr())}
+	c.call = plugin.Call{Context: c.Conn, Conn: c, Scheme: "http"}
+	if _, secure := conn.(*tls.Conn); secure {
+		c.call.Scheme = "https"
+	}
+	c.untie = context.AfterFunc(l.gateway.aborted, func() { _ = c.Conn.Close() })
+	return c, nil
+}
+
+func ipOf(address net.Addr) netip.Addr {
+	if tcp, ok := address.(*net.TCPAddr); ok {
+		return tcp.AddrPort().Addr().Unmap()
+	}
+	return netip.AddrFrom4([4]byte{127, 0, 0, 1}) // a pipe within this process
+}
+
+// client is one connection, and the state of the request that it is on.
+type client struct {
+	*clientconn.Conn
+	gateway *Gateway
+	// local says that the listener is on loopback.
+	local bool
+	peer  netip.Addr
+	untie func() bool
+
+	call        plugin.Call
+	snapshot    *Snapshot
+	untieStream func() bool
+}
+
+// Release implements plugin.Conn.
+func (c *client) Release() {
+	c.snapshot.Close()
+	c.snapshot = nil
+}
+
+// EndOnShutdown implements plugin.Conn.
+func (c *client) EndOnShutdown() {
+	if c.untieStream == nil {
+		c.untieStream = context.AfterFunc(c.gateway.draining, c.Cancel)
+	}
+}
+
+func (c *client) Close() error {
+	c.untie()
+	return c.Conn.Close()
+}
+
+// refuseUnreadable answers what is not a request. fasthttp's own text would quote it.
+func refuseUnreadable(http *fasthttp.RequestCtx, err error) {
+	refusal := plugin.Refuse(fasthttp.StatusBadRequest, "the request is not valid HTTP")
+	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+		refusal = plugin.Refuse(fasthttp.StatusRequestHeaderFieldsTooLarge, "the request's line and headers are over the limit of %d bytes", MaxHeaderBytes)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		refusal = plugin.Refuse(fasthttp.StatusRequestTimeout, "the request did not arrive within %s", readTimeout)
+	}
+	(&plugin.Call{HTTP: http}).Refuse(refusal)
+}
+
+// serverLog keeps fasthttp's notes on broken connections, which anyone can cause, at debug level.
+type serverLog struct{ gateway *Gateway }
+
+func (l serverLog) Printf(format string, args ...any) {
+	l.gateway.process.Log.Debug(fmt.Sprintf(format, args...))
+}

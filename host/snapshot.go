@@ -1,0 +1,80 @@
+package host
+
+import (
+	"os"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// Input is a configuration's text, and the world in which it is read.
+type Input struct {
+	Sources []config.Source
+	// Env looks up an environment variable.
+	Env func(name string) (string, bool)
+	// ReadFile reads a file that the configuration names.
+	ReadFile func(path string) ([]byte, error)
+}
+
+// ReadInput returns the configuration in the given files and folders, in this
+// process's environment.
+func ReadInput(paths []string) (Input, error) {
+	sources, err := config.Read(paths)
+	return Input{Sources: sources, Env: os.LookupEnv, ReadFile: os.ReadFile}, err
+}
+
+// Snapshot is one configuration, built. Nothing in it changes while it serves.
+type Snapshot struct {
+	Input  Input
+	Config *config.Config
+	Routes []*plugin.Route
+	// Problems of a snapshot that serves are warnings, and what was skipped.
+	Problems config.Problems
+	// Files are the paths that the configuration named and read.
+	Files []string
+
+	load *plugin.Load
+	// unrouted stands for the route of a request that matches none. It only logs.
+	unrouted *plugin.Route
+	// users counts the calls in flight, and one for the owner.
+	users  atomic.Int64
+	closed func()
+}
+
+func (s *Snapshot) hold() bool {
+	for {
+		users := s.users.Load()
+		if users == 0 {
+			return false
+		}
+		if s.users.CompareAndSwap(users, users+1) {
+			return true
+		}
+	}
+}
+
+// Close lets go of the snapshot. What it holds is freed after its last call.
+func (s *Snapshot) Close() {
+	if s.users.Add(-1) > 0 {
+		return
+	}
+	if s.closed == nil {
+		s.load.Close()
+		return
+	}
+	go func() { // not on the time of the call that happened to be last
+		defer s.closed()
+		s.load.Close()
+	}()
+}
+
+// Endpoints returns the routes that speak MCP.
+func (s *Snapshot) Endpoints() (routes []*plugin.Route) {
+	for _, route := range s.Routes {
+		if route.Endpoint != nil && route.Endpoint.Tools != nil {
+			routes = append(routes, route)
+		}
+	}
+	return routes
+}

@@ -1,0 +1,61 @@
+package host
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/upstream"
+)
+
+// originKey is everything that makes two upstream clients differ.
+type originKey string
+
+// upstreamClients gives services that are reached in the same way one client,
+// whose connections and health a reload keeps.
+func upstreamClients(load *plugin.Load) map[*config.Service]*upstream.Client {
+	clients := map[*config.Service]*upstream.Client{}
+	for _, service := range load.Config.Services {
+		origin := originOf(service)
+		key := originKey(fmt.Sprintf("%+v %s", origin, tlsIdentity(service)))
+		clients[service] = plugin.Shared(load, key, func() (*upstream.Client, func()) {
+			origin.TLS = service.TLS()
+			client := upstream.New(origin)
+			return client, client.Close
+		})
+	}
+	return clients
+}
+
+func originOf(service *config.Service) upstream.Origin {
+	origin := upstream.Origin{
+		Scheme: service.Protocol, Host: service.Host, Port: service.Port, Retries: service.Retries,
+		ConnectTimeout: time.Duration(service.ConnectTimeout) * time.Millisecond,
+		ReadTimeout:    time.Duration(service.ReadTimeout) * time.Millisecond,
+		WriteTimeout:   time.Duration(service.WriteTimeout) * time.Millisecond,
+	}
+	if pool := service.Upstream; pool != nil {
+		limits := pool.Healthchecks.Passive.Unhealthy
+		origin.HostHeader = pool.HostHeader
+		origin.Health = upstream.Health{
+			TCPFailures: limits.TCPFailures, Timeouts: limits.Timeouts,
+			HTTPFailures: limits.HTTPFailures, HTTPStatuses: limits.HTTPStatuses,
+		}
+		for _, target := range pool.Targets {
+			origin.Targets = append(origin.Targets, upstream.Target{Address: target.Address, Weight: target.Weight})
+		}
+	}
+	return origin
+}
+
+func tlsIdentity(service *config.Service) string {
+	identity := fmt.Sprint(service.TLSVerify)
+	for _, authority := range service.CACertificates {
+		identity += " trusts " + authority.Cert
+	}
+	if settings := service.TLS(); settings != nil && len(settings.Certificates) > 0 {
+		identity += fmt.Sprintf(" presents %x", settings.Certificates[0].Certificate)
+	}
+	return identity
+}
