@@ -1,0 +1,34 @@
+GOLANGCI_LINT := v2.15.0
+GOVULNCHECK := v1.10.0
+TOOLS := $(CURDIR)/.tools
+# The race detector needs a C compiler.
+RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
+
+.PHONY: build demo test interop lint vulncheck filters
+
+build:
+	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
+
+demo: build
+	bin/sluice demo --once --listen 127.0.0.1:0
+
+test:
+	go test $(RACE) ./...
+
+# Checks against other programs. docs/development.md lists what they need.
+interop:
+	go test -tags interop -run '^TestInterop' -count 1 ./...
+
+lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
+	go vet -tags interop ./...
+	$< run
+
+$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint:
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
+
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK) ./...
+
+# Rebuilds the embedded module of built-in filters.
+filters:
+	go generate ./filters

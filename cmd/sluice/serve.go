@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/host"
+)
+
+// server is a gateway on its listeners.
+type server struct {
+	source
+	listen          string
+	shutdownTimeout time.Duration
+
+	gateway  *host.Gateway
+	reloader *host.Reloader
+	// url is where the listener answers.
+	url    string
+	failed chan error
+}
+
+func newServeCommand() *cobra.Command {
+	var s server
+	cmd := &cobra.Command{
+		Use:   "serve -c FILE...",
+		Short: "Serve a configuration",
+		Long: `Serves until it is interrupted. The configuration is read again when its files
+change and on SIGHUP: calls in flight finish, and a bad file changes nothing.`,
+		Example: "  sluice serve -c kong.yaml\n  sluice serve -c conf.d --listen 0.0.0.0:8000",
+		PreRun:  s.takeArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := s.start(cmd, s.read); err != nil {
+				return err
+			}
+			return s.run(cmd.Context(), cmd)
+		},
+	}
+	s.addFlags(cmd)
+	s.addListenFlags(cmd)
+	return cmd
+}
+
+func (s *server) addListenFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.listen, "listen", "127.0.0.1:8000", "the `address` to serve on")
+	flags.StringSliceVar(&s.options.AllowedHosts, "allowed-host", nil, "a further `name` by which a listener on loopback is reached, as behind a local proxy")
+	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
+}
+
+// start loads the configuration and begins to answer.
+func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) error {
+	s.gateway = s.newGateway(cmd)
+	s.reloader = &host.Reloader{Gateway: s.gateway, Paths: s.paths, Read: read}
+	snapshot, err := s.reloader.Reload()
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", s.listen)
+	if err != nil {
+		_ = s.stop()
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s.url = "http://" + strings.Replace(listener.Addr().String(), "[::]", "localhost", 1)
+	s.failed = make(chan error, 1)
+	go func() { s.failed <- s.gateway.Serve(listener) }()
+	s.announce(cmd, "listening on", snapshot)
+	return nil
+}
+
+// run reloads until ctx ends, and then shuts down.
+func (s *server) run(ctx context.Context, cmd *cobra.Command) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	// A log reader that goes away must not take the gateway with it.
+	signal.Ignore(syscall.SIGPIPE)
+	go s.reloader.Watch(ctx, hangups, func(snapshot *host.Snapshot, err error) {
+		if err != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "not reloaded; the previous configuration goes on serving:\n%v\n", err)
+			return
+		}
+		s.announce(cmd, "reloaded", snapshot)
+	})
+
+	select {
+	case err := <-s.failed:
+		_ = s.stop()
+		return err
+	case <-ctx.Done():
+		return s.stop()
+	}
+}
+
+func (s *server) stop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), s.shutdownTimeout)
+	defer cancel()
+	if err := s.gateway.Shutdown(ctx); err != nil {
+		return fmt.Errorf("calls were cut off after %s: %w", s.shutdownTimeout, err)
+	}
+	return nil
+}
+
+// announce prints each endpoint's URL and tool count. Standard output is left to logs.
+func (s *server) announce(cmd *cobra.Command, event string, snapshot *host.Snapshot) {
+	printProblems(cmd, snapshot)
+	var text strings.Builder
+	fmt.Fprintf(&text, "sluice %s %s: %s\n", event, s.url, count(len(snapshot.Routes), "route"))
+	for _, route := range snapshot.Endpoints() {
+		offers := "tools of other MCP servers"
+		if route.Unavailable {
+			offers = "unavailable"
+		} else if !route.Endpoint.Remote {
+			tools, _ := route.Endpoint.Tools(cmd.Context()) // only remote ones can fail
+			offers = count(len(tools), "tool")
+		}
+		fmt.Fprintf(&text, "  %s%s  %s\n", s.url, route.PublicPath(), offers)
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), text.String())
+}
