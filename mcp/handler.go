@@ -39,7 +39,7 @@ type Request struct {
 	Version string
 	// Session is the session that a 2025 client names, if any.
 	Session string
-	// Header is the HTTP header, or nil on another transport.
+	// Header is the HTTP header that the message came with, if it did.
 	Header *fasthttp.RequestHeader
 	// BatchIndex is the message's place in a 2025-03-26 batch.
 	BatchIndex int
@@ -51,8 +51,6 @@ type Request struct {
 	Caller Caller
 	// State is what a proxy's outer layer knows of the client's session.
 	State any
-	// Rewritten says that the message is not the one that Header came with.
-	Rewritten bool
 }
 
 // Caller is a client as far as it can be told from others.
@@ -67,7 +65,7 @@ type Caller struct {
 // must be well-formed.
 func (r *Request) With(message []byte) *Request {
 	next := *r
-	next.Action, next.Buffer, next.Rewritten = SendMessage, nil, true
+	next.Action, next.Header, next.Buffer = SendMessage, nil, nil
 	_ = next.DecodeReply(message) // the peer refuses what is not well-formed
 	return &next
 }
@@ -89,8 +87,8 @@ type Response struct {
 	// Result is a JSON object.
 	Result []byte
 	Error  *Error
-	// Relayed marks a Result that is whole as it stands. Any other one has no
-	// resultType and no _meta, and gets them on its way to a stateless client.
+	// Relayed marks what is whole as it stands, such as another server's answer. Any
+	// other Result has no resultType and no _meta, and gets them on its way to a stateless client.
 	Relayed bool
 	// ToolFailed says that Result is a tool's error. It is for logs.
 	ToolFailed bool

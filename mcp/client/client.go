@@ -23,9 +23,9 @@ type Client struct {
 }
 
 // Connect finds out which era a server speaks, and shakes hands if need be.
-// header is the template of each request; a version, if given, is the one to ask for.
-func Connect(ctx context.Context, server mcp.Handler, header *fasthttp.RequestHeader, version string) (*Client, error) {
-	c := &Client{server: server, base: mcp.Request{Header: header, Version: mcp.Version20260728, Stream: wire.Discard}}
+// A version, if given, is the one to ask for.
+func Connect(ctx context.Context, server mcp.Handler, version string) (*Client, error) {
+	c := &Client{server: server, base: mcp.Request{Version: mcp.Version20260728, Stream: wire.Discard}}
 	if version == "" || mcp.IsStateless(version) {
 		c.base.Message = c.base.With(wire.Declare(wire.Request(mcp.MethodDiscover, "{}"), "{}", mcp.Implementation)).Message
 		response := server.ServeMCP(ctx, c.base.With(c.base.Raw))
@@ -130,11 +130,11 @@ func Unasked(method string) mcp.Response {
 	return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "the client cannot answer %.100q now", method))
 }
 
-// Encode writes the HTTP request of a call to out, for a load generator to send many times.
+// Encode adds a call to out, which has the server's URL, for a load generator to send many times.
 func (c *Client) Encode(ctx context.Context, out *fasthttp.Request, tool string, arguments []byte) error {
 	req, err := c.prepare(ctx, tool, arguments)
 	if err == nil {
-		encode(out, req)
+		Trip{req: req}.Encode(out)
 	}
 	return err
 }
@@ -151,19 +151,7 @@ func (c *Client) prepare(ctx context.Context, tool string, arguments []byte) (*m
 	if !mcp.IsStateless(req.Version) {
 		return req, nil
 	}
-	return ListParams(ctx, c.server, req).Mirror(req), nil
-}
-
-// ListParams looks up the headers of the tool that req calls. A tool that the
-// listing lacks has none, and the server will say what is wrong with the call.
-func ListParams(ctx context.Context, server mcp.Handler, req *mcp.Request) Params {
-	tools, _ := List(ctx, server, Params(nil).Mirror(req), mcp.MethodListTools, "tools")
-	for _, tool := range tools {
-		if tool.Get("name").Str == req.Name {
-			return ParamsOf(tool)
-		}
-	}
-	return nil
+	return listParams(ctx, c.server, req).mirror(req), nil
 }
 
 // Close ends the session, if there is one.

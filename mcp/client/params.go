@@ -1,9 +1,10 @@
 package client
 
 import (
-	"bytes"
+	"context"
 	"strconv"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 	"golang.org/x/net/http/httpguts"
@@ -11,20 +12,53 @@ import (
 	"github.com/sluice/sluice/mcp"
 )
 
-// maxParamDepth is how deep in a tool's arguments one that is also a header may lie.
-const maxParamDepth = 32
+const (
+	// maxParamDepth is how deep in a tool's arguments one that is also a header may lie.
+	maxParamDepth = 32
+	// knownTools is for how many tools of a server the headers are remembered.
+	knownTools = 1024
+)
 
-// Params maps the names of a tool's Mcp-Param headers to the paths of the arguments that they repeat.
-type Params map[string]string
-
-// ParamsOf reads the x-mcp-header marks of a tool object.
-func ParamsOf(tool gjson.Result) Params {
-	params := Params{}
-	params.collect(tool.Get("inputSchema"), "", maxParamDepth)
-	return params
+// Mirroring gives the Mcp-Param headers to those calls of a stateless server
+// that come with no header of their own. It learns which a tool wants when the
+// server refuses a call for want of them, as it must.
+func Mirroring(server mcp.Handler) mcp.Handler {
+	known, _ := lru.New[string, params](knownTools) // fails only for a size below 1
+	return mcp.HandlerFunc(func(ctx context.Context, req *mcp.Request) mcp.Response {
+		if req.Header != nil || req.Method != mcp.MethodCallTool || !mcp.IsStateless(req.Version) {
+			return server.ServeMCP(ctx, req)
+		}
+		wanted, _ := known.Get(req.Name)
+		response := server.ServeMCP(ctx, wanted.mirror(req))
+		if response.Error == nil || response.Error.Code != mcp.CodeHeaderMismatch {
+			return response
+		}
+		if wanted = listParams(ctx, server, req); wanted == nil {
+			return response
+		}
+		known.Add(req.Name, wanted)
+		return server.ServeMCP(ctx, wanted.mirror(req))
+	})
 }
 
-func (p Params) collect(schema gjson.Result, prefix string, depth int) {
+// params maps the names of a tool's Mcp-Param headers to the paths of the arguments that they repeat.
+type params map[string]string
+
+// listParams looks up the headers of the tool that req calls. For a tool that
+// the listing lacks it returns nil, and the server will say what is wrong.
+func listParams(ctx context.Context, server mcp.Handler, req *mcp.Request) params {
+	tools, _ := List(ctx, server, req, mcp.MethodListTools, "tools")
+	for _, tool := range tools {
+		if tool.Get("name").Str == req.Name {
+			found := params{}
+			found.collect(tool.Get("inputSchema"), "", maxParamDepth)
+			return found
+		}
+	}
+	return nil
+}
+
+func (p params) collect(schema gjson.Result, prefix string, depth int) {
 	if depth == 0 {
 		return
 	}
@@ -38,16 +72,13 @@ func (p Params) collect(schema gjson.Result, prefix string, depth int) {
 	})
 }
 
-// Mirror returns req with the Mcp-Param headers that its arguments call for, and no others.
-func (p Params) Mirror(req *mcp.Request) *mcp.Request {
+// mirror returns req with the headers that its arguments call for.
+func (p params) mirror(req *mcp.Request) *mcp.Request {
+	if len(p) == 0 {
+		return req
+	}
 	next := *req
 	next.Header = new(fasthttp.RequestHeader)
-	req.Header.CopyTo(next.Header)
-	for name := range req.Header.All() {
-		if bytes.HasPrefix(name, []byte(mcp.HeaderParam)) {
-			next.Header.DelBytes(name)
-		}
-	}
 	for name, path := range p {
 		switch value := gjson.GetBytes(req.Arguments, path); value.Type {
 		case gjson.String, gjson.True, gjson.False:

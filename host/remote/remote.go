@@ -1,0 +1,68 @@
+// Package remote reaches an MCP server by its URL alone, for the commands that
+// are clients. It may import upstream and mcp.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+)
+
+// Server is an MCP server's endpoint.
+type Server struct {
+	// Origin is where the URL leads; Header has its path and query, and the user's headers.
+	Origin upstream.Origin
+	Header fasthttp.RequestHeader
+}
+
+// Parse reads an endpoint's URL, and headers that are written "Name: value".
+func Parse(endpoint string, headers []string) (*Server, error) {
+	address, err := url.Parse(endpoint)
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, errors.New("the endpoint must be an http or https URL, such as http://localhost:8000/mcp")
+	}
+	if address.User != nil {
+		return nil, errors.New("give credentials as a header, not in the URL")
+	}
+	port, _ := strconv.Atoi(address.Port()) // none means the scheme's
+	s := &Server{Origin: upstream.Origin{Scheme: address.Scheme, Host: address.Hostname(), Port: port}}
+	s.Header.SetRequestURI(address.RequestURI())
+	s.Header.SetUserAgent("sluice/" + mcp.Release())
+	for i, header := range headers {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("header %d is not of the form 'Name: value'", i+1)
+		}
+		s.Header.Set(name, strings.TrimSpace(value))
+	}
+	return s, nil
+}
+
+// Transport returns the way to the server, which may be silent for as long as patience.
+func (s *Server) Transport(patience time.Duration) client.HTTP {
+	origin := s.Origin
+	origin.ReadTimeout = patience
+	http := upstream.New(origin)
+	return func(ctx context.Context, trip client.Trip) (client.Reply, error) {
+		var req fasthttp.Request
+		var resp fasthttp.Response
+		s.Header.CopyTo(&req.Header)
+		trip.Encode(&req)
+		body, err := http.Open(ctx, &req, &resp, upstream.Options{Idle: trip.Idle(), FollowRedirects: true})
+		if err != nil {
+			return client.Reply{}, err
+		}
+		return trip.Reply(&resp.Header, body), nil
+	}
+}
