@@ -19,9 +19,18 @@ type piece struct {
 	argument int
 }
 
+// CheckPath returns what keeps a text from being a tool's path, or nil.
+func CheckPath(path string) error {
+	_, err := parseTemplate(path)
+	return err
+}
+
 func parseTemplate(source string) (t template, err error) {
 	source, _, _ = strings.Cut(source, "#") // documents add a fragment only to make a key unique
 	path, query, _ := strings.Cut(source, "?")
+	if slices.Contains(strings.Split(strings.ReplaceAll(strings.ToLower(path), "%2e", "."), "/"), "..") {
+		return t, errors.New("it must not have a .. segment")
+	}
 	if t.path, err = parsePieces(path); err != nil {
 		return t, err
 	}

@@ -1,0 +1,148 @@
+package openapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// MaxFiles bounds the files of one document. Together they may have
+// document.MaxBytes.
+const MaxFiles = 10_000
+
+// files is a document and those that it refers to. It implements schema.Source.
+type files struct {
+	name   string   // of the first; a URL loses its query and user, which may be secret
+	origin *url.URL // nil for a document on disk
+	root   *document.Node
+	read   func(string) ([]byte, error)
+	parsed map[string]parsedFile
+	bytes  int
+	index  schema.Index
+}
+
+type parsedFile struct {
+	root *document.Node
+	err  error
+}
+
+// IsURL tells a location that is fetched from one that is a file.
+func IsURL(location string) bool {
+	return strings.HasPrefix(location, "http://") || strings.HasPrefix(location, "https://")
+}
+
+func open(location string, read func(string) ([]byte, error)) (*files, error) {
+	f := &files{name: filepath.Clean(location), read: read, parsed: map[string]parsedFile{}, index: schema.Index{}}
+	var err error
+	if IsURL(location) {
+		if f.origin, err = url.Parse(location); err != nil {
+			return nil, errors.New("the document's URL is not valid")
+		}
+		f.name = displayed(f.origin)
+	}
+	f.root, err = f.load(f.name, location)
+	return f, err
+}
+
+func displayed(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+func (f *files) load(name, location string) (*document.Node, error) {
+	if known, ok := f.parsed[name]; ok {
+		return known.root, known.err
+	}
+	if len(f.parsed) == MaxFiles || f.bytes > document.MaxBytes {
+		return nil, fmt.Errorf("the document has more than %d files or %d MiB", MaxFiles, document.MaxBytes>>20)
+	}
+	var root *document.Node
+	data, err := f.read(location)
+	if f.bytes += len(data); err == nil {
+		root, err = document.Parse(name, data)
+	}
+	if err == nil && !root.IsSet() {
+		err = fmt.Errorf("%s is empty", name)
+	}
+	f.parsed[name] = parsedFile{root, err}
+	return root, err
+}
+
+// Resolve implements schema.Source.
+func (f *files) Resolve(ref *document.Node) (*document.Node, error) {
+	if ref.String() == "" {
+		return nil, errors.New("it must be a string, quoted in YAML if it starts with #")
+	}
+	file, fragment, _ := strings.Cut(ref.Text, "#")
+	name, location := ref.Pos.File, ""
+	var err error
+	if file != "" {
+		if name, location, err = f.locate(ref.Pos.File, file); err != nil {
+			return nil, err
+		}
+	}
+	root, err := f.load(name, location)
+	if err != nil {
+		return nil, err
+	}
+	if target := f.index.Follow(root, fragment); target != nil {
+		return target, nil
+	}
+	return nil, errors.New("nothing is there")
+}
+
+// locate finds the file that another one names, if the document may read it.
+func (f *files) locate(from, file string) (name, location string, err error) {
+	target, err := url.Parse(file)
+	if err != nil {
+		return "", "", errors.New("it is not a valid URL")
+	}
+	if f.origin != nil {
+		base, _ := url.Parse(from) // displayed made it
+		if target = base.ResolveReference(target); !SameOrigin(target, f.origin) {
+			return "", "", errors.New("it is outside the document's origin")
+		}
+		target.User = f.origin.User
+		return displayed(target), target.String(), nil
+	}
+	name = filepath.Join(filepath.Dir(from), filepath.FromSlash(target.Path))
+	folder := filepath.Dir(f.name)
+	if target.IsAbs() || target.Host != "" || strings.HasPrefix(target.Path, "/") || !contains(folder, name) || linksOut(folder, name) {
+		return "", "", errors.New("it is outside the document's folder")
+	}
+	return name, name, nil
+}
+
+// SameOrigin reports whether two URLs have one scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
+	port := func(u *url.URL) string {
+		return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	}
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+}
+
+func contains(folder, name string) bool {
+	relative, err := filepath.Rel(folder, name)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// linksOut reports whether symbolic links lead from the folder to a file outside it.
+func linksOut(folder, name string) bool {
+	real := func(path string) (string, error) {
+		absolute, _ := filepath.Abs(path)
+		return filepath.EvalSymlinks(absolute)
+	}
+	realFolder, _ := real(folder)
+	realName, err := real(name)
+	return err == nil && !contains(realFolder, realName)
+}
+
+// Named implements schema.Source.
+func (f *files) Named() []document.Field {
+	return fields(cmp.Or(f.root.Get("components").Get("schemas"), f.root.Get("definitions")))
+}

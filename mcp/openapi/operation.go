@@ -1,0 +1,183 @@
+package openapi
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/rest"
+)
+
+var yes, no = new(true), new(false)
+
+// hints lists the methods, with what HTTP promises of each. A POST may do anything.
+var hints = map[string]rest.Annotations{
+	"GET":     {ReadOnly: yes},
+	"HEAD":    {ReadOnly: yes},
+	"OPTIONS": {ReadOnly: yes},
+	"TRACE":   {ReadOnly: yes},
+	"QUERY":   {ReadOnly: yes},
+	"POST":    {ReadOnly: no},
+	"PATCH":   {ReadOnly: no, Destructive: yes},
+	"PUT":     {ReadOnly: no, Destructive: yes, Idempotent: yes},
+	"DELETE":  {ReadOnly: no, Destructive: yes, Idempotent: yes},
+}
+
+func (l *loader) pathItem(path string, node *document.Node) {
+	if err := rest.CheckPath(path); err != nil {
+		l.warn(node, "path %q is left out: %v", path, err)
+		return
+	}
+	item := l.follow(node)
+	for _, field := range fields(item) {
+		method := strings.ToUpper(field.Key)
+		if _, ok := hints[method]; !ok {
+			continue
+		}
+		switch operation := l.follow(field.Value); {
+		case operation == nil:
+		case operation.Kind != document.Object:
+			l.warn(operation, "%s %s is left out: an operation must be a map", method, path)
+		default:
+			l.api.Operations = append(l.api.Operations, l.operation(method, path, item, operation))
+		}
+	}
+}
+
+func (l *loader) operation(method, path string, item, node *document.Node) *Operation {
+	op := &Operation{
+		Definition: rest.Definition{
+			Method: method, Path: "/" + strings.TrimPrefix(path, "/"), Annotations: hints[method],
+			Description: describe(method+" "+path, item, node),
+			Schemas:     l.schemas, Pos: node.Pos,
+		},
+		OperationID: node.Get("operationId").String(),
+		Tags:        texts(node.Get("tags")),
+		Server:      l.server(item, node),
+		security:    cmp.Or(node.Get("security"), l.root.Get("security")),
+	}
+	parameters := l.parameters(op, item, node)
+	if l.isSwagger {
+		l.fromSwagger(op, node, parameters)
+		return op
+	}
+	op.Parameters = document.NewArray(parameters...)
+	if body := l.follow(node.Get("requestBody")); len(fields(body.Get("content"))) > 0 {
+		op.RequestBody = with(body, "required", document.NewBool(body.Get("required").Bool()))
+	}
+	var produced []string
+	for _, response := range fields(node.Get("responses")) {
+		if strings.HasPrefix(response.Key, "2") || response.Key == "default" && produced == nil {
+			for _, media := range fields(l.follow(response.Value).Get("content")) {
+				produced = append(produced, media.Key)
+			}
+		}
+	}
+	op.Responses = responses(produced)
+	return op
+}
+
+// responses keeps only the media types of an operation's replies. Their schemas
+// would double a listing, and no document guarantees them.
+func responses(mediaTypes []string) *document.Node {
+	if len(mediaTypes) == 0 {
+		return nil
+	}
+	return object("200", object("content", content(mediaTypes, document.NewObject())))
+}
+
+func content(mediaTypes []string, media *document.Node) *document.Node {
+	content := document.NewObject()
+	for _, mediaType := range mediaTypes {
+		content.Set(mediaType, media)
+	}
+	return content
+}
+
+// ignoredHeaders are the header parameters that OpenAPI says to ignore.
+var ignoredHeaders = []string{"accept", "content-type", "authorization"}
+
+// parameters returns the operation's and its path item's, without credentials.
+func (l *loader) parameters(op *Operation, item, node *document.Node) (list []*document.Node) {
+	type identity struct{ in, name string }
+	places := map[identity]int{}
+	for _, declared := range []*document.Node{item.Get("parameters"), node.Get("parameters")} {
+		if declared.IsSet() && declared.Kind != document.Array {
+			l.warn(declared, "parameters must be a list")
+		}
+		for _, parameter := range items(declared) {
+			if parameter = l.follow(parameter); parameter == nil {
+				continue
+			}
+			id := identity{parameter.Get("in").String(), parameter.Get("name").String()}
+			if id.in == "header" {
+				id.name = strings.ToLower(id.name)
+			}
+			schemes := l.api.schemesAt(id.in, id.name)
+			op.implied = append(op.implied, schemes...)
+			switch place, inherited := places[id]; {
+			case schemes != nil, id.in == "header" && slices.Contains(ignoredHeaders, id.name):
+			case inherited:
+				list[place] = parameter
+			default:
+				places[id], list = len(list), append(list, parameter)
+			}
+		}
+	}
+	return list
+}
+
+// MaxDescription is how many characters of an operation's prose are kept.
+const MaxDescription = 2000
+
+func describe(fallback string, item, node *document.Node) string {
+	if node.Get("summary").String()+node.Get("description").String() == "" {
+		node = with(with(node, "summary", item.Get("summary")), "description", item.Get("description"))
+	}
+	summary, text := strings.TrimSpace(node.Get("summary").String()), strings.TrimSpace(node.Get("description").String())
+	if !strings.HasPrefix(text, strings.TrimSuffix(summary, ".")) {
+		text = strings.TrimSpace(summary + "\n\n" + text)
+	}
+	if runes := []rune(text); len(runes) > MaxDescription {
+		text = string(runes[:MaxDescription]) + "…"
+	}
+	if text = cmp.Or(text, fallback); node.Get("deprecated").Bool() {
+		return "Deprecated. " + text
+	}
+	return text
+}
+
+// server returns the nearest server, with its variables at their defaults.
+func (l *loader) server(item, node *document.Node) *url.URL {
+	at, address := l.root, ""
+	if l.isSwagger {
+		address = l.swaggerServer(node)
+	}
+	for _, holder := range []*document.Node{l.root, item, node} {
+		if servers := items(holder.Get("servers")); len(servers) > 0 {
+			at, address = servers[0], servers[0].Get("url").String()
+		}
+	}
+	for _, variable := range fields(at.Get("variables")) {
+		address = strings.ReplaceAll(address, "{"+variable.Key+"}", variable.Value.Get("default").String())
+	}
+	server, err := url.Parse(address)
+	if err != nil || server.Opaque != "" || strings.Contains(address, "{") {
+		l.warn(at, "the server %q is not a URL, so it is left out", address)
+		server = &url.URL{}
+	}
+	switch {
+	case l.origin != nil && address == "":
+		return l.origin.ResolveReference(&url.URL{Path: "/"})
+	case l.origin != nil:
+		return l.origin.ResolveReference(server)
+	case server.Host != "":
+		return (&url.URL{Scheme: "https"}).ResolveReference(server)
+	case strings.Contains(strings.Split(strings.TrimLeft(address, "."), "/")[0], "."): // api.example.com/v1
+		host, path, _ := strings.Cut(server.Path, "/")
+		return &url.URL{Scheme: "https", Host: host, Path: "/" + path}
+	}
+	return (&url.URL{Path: "/"}).ResolveReference(server)
+}
