@@ -61,6 +61,14 @@ type Caller struct {
 	Address netip.Addr
 }
 
+// Key tells callers apart as well as can be done: anonymous ones by their address.
+func (c Caller) Key() string {
+	if c.ID != "" {
+		return "id " + c.ID
+	}
+	return "address " + c.Address.String()
+}
+
 // With returns a request of the same client that carries another message, which
 // must be well-formed.
 func (r *Request) With(message []byte) *Request {

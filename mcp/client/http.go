@@ -92,6 +92,16 @@ func Failure(err error) mcp.Response {
 	return mcp.Fail(&mcp.Error{Code: mcp.CodeInternal, Message: "no answer from the MCP server: " + err.Error(), Status: fasthttp.StatusBadGateway})
 }
 
+// NoStream returns the response that tells a client not to ask for a stream again.
+func NoStream() mcp.Response {
+	return mcp.Fail(mcp.Refused(fasthttp.StatusMethodNotAllowed, "the MCP server offers no stream"))
+}
+
+// OffersNoStream reports whether an error means that asking for a stream again is of no use.
+func OffersNoStream(err *mcp.Error) bool {
+	return err != nil && (err.Status == fasthttp.StatusMethodNotAllowed || err.Status == fasthttp.StatusNotFound || err.Code == mcp.CodeMethodNotFound)
+}
+
 // read returns the answer in a reply, or io.EOF if its stream ends without one.
 func (r *Reply) read(req *mcp.Request, events *reader) (mcp.Response, error) {
 	accepted := r.status < fasthttp.StatusMultipleChoices
@@ -108,7 +118,7 @@ func (r *Reply) read(req *mcp.Request, events *reader) (mcp.Response, error) {
 	case !accepted:
 		return mcp.Response{Error: r.refusal(&message, isAnswer), Relayed: true}, nil
 	case req.Action == mcp.OpenStream:
-		return mcp.Fail(mcp.Refused(fasthttp.StatusMethodNotAllowed, "the MCP server offers no stream")), nil
+		return NoStream(), nil
 	case !req.IsRequest():
 		return mcp.Response{}, nil
 	case !isAnswer:

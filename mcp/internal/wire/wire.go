@@ -19,6 +19,9 @@ const ProgressToken = "params._meta.progressToken"
 // Meta returns the path of a key in the _meta of a message's params.
 func Meta(key string) string { return "params._meta." + gjson.Escape(key) }
 
+// ResultMeta returns the path of a key in the _meta of a result.
+func ResultMeta(key string) string { return "_meta." + gjson.Escape(key) }
+
 // Get returns the value at a path as JSON, or "".
 func Get(object []byte, path string) string { return gjson.GetBytes(object, path).Raw }
 

@@ -1,0 +1,76 @@
+package proxy
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// cancelable is a request's context that a later message can cancel. Unlike
+// context.WithCancel it leaves its parent's Done alone until its own is asked
+// for, because that makes the host watch the client's socket.
+type cancelable struct {
+	context.Context
+	id        []byte
+	cancelled atomic.Bool
+
+	mu      sync.Mutex
+	watched context.Context
+	stop    context.CancelFunc
+}
+
+func (c *cancelable) Done() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.watched == nil {
+		c.watched, c.stop = context.WithCancel(c.Context)
+	}
+	if c.cancelled.Load() {
+		c.stop()
+	}
+	return c.watched.Done()
+}
+
+func (c *cancelable) Err() error {
+	if c.cancelled.Load() {
+		return context.Canceled
+	}
+	return c.Context.Err()
+}
+
+func (c *cancelable) cancel() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cancelled.Store(true)
+	if c.stop != nil {
+		c.stop()
+	}
+}
+
+// start notes that the request with the given id is running, until finish.
+func (l *link) start(ctx context.Context, id []byte) *cancelable {
+	c := &cancelable{Context: ctx, id: id}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running = append(l.running, c)
+	return c
+}
+
+func (l *link) finish(c *cancelable) {
+	c.cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := slices.Index(l.running, c)
+	l.running = slices.Delete(l.running, i, i+1)
+}
+
+func (l *link) cancel(id string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range l.running {
+		if c.id != nil && string(c.id) == id {
+			c.cancel()
+		}
+	}
+}

@@ -1,0 +1,202 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// maxQuestions is how many of a server's requests one call may have open.
+const maxQuestions = 100
+
+// errand is a stateless client's request while a 2025 server works on it. When
+// the server asks a question, the client gets an interim result, and the errand
+// is parked, still open at the server, until the client comes back.
+type errand struct {
+	proxy *Proxy
+	loan  *loan
+	// id is the request's id at the server, and its progress token.
+	id     string
+	mayAsk bool
+	stop   context.CancelFunc
+	asked  chan struct{}
+	done   chan mcp.Response
+
+	mu        sync.Mutex
+	client    *mcp.Request // nil while parked
+	questions []question
+	lastKey   int
+}
+
+type question struct {
+	key     string
+	message []byte
+}
+
+func (p *Proxy) begin(ctx context.Context, req *mcp.Request, l *loan) *errand {
+	running, stop := context.WithCancel(p.memory.fork(ctx))
+	e := &errand{
+		proxy: p, loan: l, id: wire.NewID(), mayAsk: mcp.HasName(req.Method), stop: stop, client: req,
+		asked: make(chan struct{}, 1), done: make(chan mcp.Response, 1),
+	}
+	message := wire.Delete(wire.Set(req.Raw, "id", e.id), "params.inputResponses", "params.task",
+		wire.Meta(mcp.MetaVersion), wire.Meta(mcp.MetaCapabilities), wire.Meta(mcp.MetaClientInfo), wire.Meta(mcp.MetaLogLevel))
+	if wire.Get(message, wire.ProgressToken) != "" {
+		message = wire.Set(message, wire.ProgressToken, e.id)
+	}
+	own := l.request(message)
+	own.Stream = wire.Stream{OnSend: func(message []byte) error {
+		if !e.claim(message) {
+			l.unclaimed(message)
+		}
+		return nil
+	}}
+
+	l.users.Add(1)
+	leave := join(l, &l.errands, e)
+	go func() {
+		defer l.release()
+		defer stop()
+		response := p.serveLinked(running, own, &l.link)
+		leave()
+		e.done <- response
+	}()
+	return e
+}
+
+// claim takes a message of the server's if it can be about this errand.
+func (e *errand) claim(message []byte) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	method := gjson.GetBytes(message, "method").Str
+	switch {
+	case wire.Get(message, "id") != "":
+		if !e.mayAsk || !declares(e.loan.hello, method) || len(e.questions) >= maxQuestions {
+			return false
+		}
+		e.lastKey++
+		e.questions = append(e.questions, question{"q" + strconv.Itoa(e.lastKey), bytes.Clone(message)})
+		select {
+		case e.asked <- struct{}{}:
+		default:
+		}
+	case method == mcp.MethodProgress && wire.Get(message, "params.progressToken") == e.id:
+		if e.client != nil && wire.Get(e.client.Raw, wire.ProgressToken) != "" {
+			_ = e.client.Stream.Send(wire.Set(message, "params.progressToken", wire.Get(e.client.Raw, wire.ProgressToken))) // attend notices a client that has left
+		}
+	case method == mcp.MethodLog && e.client != nil && logLevelOf(e.client) != "":
+		if slices.Index(levels, gjson.GetBytes(message, "params.level").Str) >= slices.Index(levels, logLevelOf(e.client)) {
+			_ = e.client.Stream.Send(message) // as above
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (e *errand) attach(req *mcp.Request) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.client = req
+}
+
+// attend waits with the client for the server's answer or its next question.
+func (e *errand) attend(ctx context.Context, req *mcp.Request) mcp.Response {
+	for {
+		select {
+		case response := <-e.done:
+			e.attach(nil)
+			return e.loan.finished(req, response)
+		default:
+		}
+		if questions := e.openQuestions(); questions != nil {
+			e.attach(nil)
+			return e.park(req, questions)
+		}
+		select {
+		case response := <-e.done:
+			e.done <- response
+		case <-e.asked:
+		case <-ctx.Done():
+			e.attach(nil)
+			e.abandon()
+			return client.Failure(context.Cause(ctx))
+		}
+	}
+}
+
+// openQuestions returns them as inputRequests, or nil.
+func (e *errand) openQuestions() []byte {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var object []byte
+	for _, q := range e.questions {
+		object = wire.Set(object, q.key, wire.Delete(q.message, "jsonrpc", "id", "params.elicitationId"))
+	}
+	return object
+}
+
+func (e *errand) park(req *mcp.Request, questions []byte) mcp.Response {
+	key := rand.Text()
+	e.proxy.memory.parked.Add(key, e)
+	state := e.proxy.memory.seal([]byte(key), e.proxy.purposeOf(req), req.Caller)
+	return mcp.Response{Result: []byte(`{"resultType":"input_required","inputRequests":` + string(questions) + `,"requestState":"` + state + `"}`), Relayed: true}
+}
+
+// purposeOf ties a requestState to the request that it was made for.
+func (p *Proxy) purposeOf(req *mcp.Request) string {
+	return string(digest("errand", p.Key, req.Method, req.Name))
+}
+
+// resume gives the server the answers that a client has come back with.
+func (p *Proxy) resume(ctx context.Context, req *mcp.Request, state string) mcp.Response {
+	key, ok := p.memory.unseal(state, p.purposeOf(req), req.Caller)
+	if !ok {
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "requestState was not issued for this request and caller"))
+	}
+	answers := gjson.GetBytes(req.Params, "inputResponses")
+	if answers.Exists() && !answers.IsObject() {
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "inputResponses must be an object"))
+	}
+	e, ok := p.memory.parked.Take(string(key))
+	if !ok {
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "requestState has expired, has been used, or belongs to another replica: send the request again without it"))
+	}
+	var messages [][]byte
+	e.mu.Lock()
+	e.client = req
+	e.questions = slices.DeleteFunc(e.questions, func(q question) bool {
+		answer := answers.Get(q.key)
+		if answer.IsObject() {
+			messages = append(messages, wire.Answer(wire.Get(q.message, "id"), mcp.Response{Result: []byte(answer.Raw)}))
+		}
+		return answer.IsObject()
+	})
+	e.mu.Unlock()
+	for _, message := range messages {
+		// The transport that the call went out on: a reload may have brought another.
+		if response := e.proxy.tell(ctx, e.loan.request(message), &e.loan.link); response.Error != nil {
+			e.attach(nil)
+			e.abandon()
+			return e.loan.finished(req, response)
+		}
+	}
+	return e.attend(ctx, req)
+}
+
+// abandon cancels the request at the server.
+func (e *errand) abandon() {
+	e.loan.later(func(ctx context.Context, _ *Proxy) {
+		defer e.stop()
+		e.proxy.tell(ctx, e.loan.request(wire.Cancellation(e.id)), &e.loan.link)
+	})
+}

@@ -1,0 +1,220 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+const (
+	methodComplete = "completion/complete"
+
+	// A member that has missed its deadline gets a short one for a while, so
+	// that it comes back by itself and does not hold up every listing till then.
+	probation, probationDeadline = 30 * time.Second, time.Second
+
+	federationCapabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
+)
+
+// Federation is an [mcp.Handler] that makes several servers appear as one.
+type Federation struct {
+	Memory  *Memory
+	Members []*Member
+	// Deadline is how long a listing or a handshake waits for one member.
+	Deadline time.Duration
+	// Log hears of clashes and of members that do not answer.
+	Log *slog.Logger
+
+	reported sync.Map // the last warning, by its subject
+}
+
+// Member is one server of a Federation.
+type Member struct {
+	// Name is for reports. Key is its Upstream's; it has no colon.
+	Name, Key string
+	// Prefix goes before the names of its tools and prompts.
+	Prefix  string
+	Handler mcp.Handler
+	// Has is set for the one member whose tools are known without asking. It
+	// has only tools, and its names win a clash.
+	Has func(tool string) bool
+
+	missed atomic.Int64 // when it last missed the whole deadline
+}
+
+// ServeMCP implements mcp.Handler.
+func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
+	stateless := mcp.IsStateless(req.Version)
+	switch {
+	case req.Action == mcp.OpenStream, req.Method == mcp.MethodListen && stateless && req.IsRequest():
+		return f.listen(ctx, req)
+	case req.Action == mcp.SendMessage && req.Method == "":
+		return f.passAnswer(ctx, req)
+	case !req.IsRequest():
+		f.tellAll(ctx, req)
+		return mcp.Response{}
+	case stateless && slices.Contains(sessionMethods, req.Method):
+		return noMethod(req)
+	}
+	switch req.Method {
+	case mcp.MethodCallTool:
+		return f.route(ctx, req, tools, "params.name", req.Name)
+	case mcp.MethodGetPrompt:
+		return f.route(ctx, req, prompts, "params.name", req.Name)
+	case mcp.MethodReadResource, methodSubscribe, methodUnsubscribe:
+		return f.route(ctx, req, resources, "", gjson.GetBytes(req.Params, "uri").Str)
+	case methodComplete:
+		if ref := gjson.GetBytes(req.Params, "ref"); ref.Get("type").Str != "ref/prompt" {
+			return f.route(ctx, req, resources, "", ref.Get("uri").Str)
+		}
+		return f.route(ctx, req, prompts, "params.ref.name", gjson.GetBytes(req.Params, "ref.name").Str)
+	case mcp.MethodInitialize:
+		version := mcp.Negotiate(gjson.GetBytes(req.Params, "protocolVersion").Str)
+		return mcp.Response{Result: f.greet(ctx, req, `{"protocolVersion":"`+version+`","serverInfo":`+mcp.Implementation+`}`)}
+	case mcp.MethodDiscover:
+		if stateless {
+			return forStateless(req, mcp.Response{Result: withVersions(f.greet(ctx, req, "{}"))}, "")
+		}
+	case methodSetLevel:
+		if err := new(link).admit(req); err != nil {
+			return mcp.Fail(err)
+		}
+		f.tellAll(ctx, req)
+		return emptyResult
+	case mcp.MethodPing:
+		return emptyResult
+	}
+	for _, k := range kinds {
+		if req.Method == k.method {
+			return f.list(ctx, req, k)
+		}
+	}
+	return noMethod(req)
+}
+
+// greet passes a handshake on, and completes its result with the members' instructions.
+func (f *Federation) greet(ctx context.Context, req *mcp.Request, result string) []byte {
+	var instructions []string
+	for i, response := range f.tellAll(ctx, req) {
+		if text := gjson.GetBytes(response.Result, "instructions").Str; text != "" {
+			if prefix := f.Members[i].Prefix; prefix != "" {
+				text = fmt.Sprintf("The names of the tools and prompts described next begin with %q here.\n%s", prefix, text)
+			}
+			instructions = append(instructions, text)
+		}
+	}
+	greeting := wire.Set([]byte(result), "capabilities", federationCapabilities)
+	if instructions != nil {
+		greeting = wire.Set(greeting, "instructions", wire.Quote(strings.Join(instructions, "\n\n")))
+	}
+	return greeting
+}
+
+// tellAll sends a message to every member that is another server.
+func (f *Federation) tellAll(ctx context.Context, req *mcp.Request) []mcp.Response {
+	responses := make([]mcp.Response, len(f.Members))
+	f.each(ctx, f.Members, func(ctx context.Context, i int) {
+		if own := *req; f.Members[i].Has == nil {
+			own.Header, own.Buffer, own.Stream = nil, nil, wire.Discard
+			responses[i] = f.Members[i].Handler.ServeMCP(ctx, &own)
+		}
+	})
+	return responses
+}
+
+// each asks members side by side, each within its deadline.
+func (f *Federation) each(ctx context.Context, members []*Member, ask func(ctx context.Context, i int)) {
+	var asking sync.WaitGroup
+	for i, m := range members {
+		deadline := f.Deadline
+		if time.Since(time.Unix(0, m.missed.Load())) < probation {
+			deadline = min(deadline, probationDeadline)
+		}
+		late := fmt.Errorf("it took longer than %v", deadline)
+		forked, release := f.branch(ctx)
+		asking.Go(func() {
+			defer release()
+			limited, cancel := context.WithTimeoutCause(forked, deadline, late)
+			defer cancel()
+			if ask(limited, i); limited.Err() != nil && ctx.Err() == nil && deadline == f.Deadline {
+				m.missed.Store(time.Now().UnixNano())
+			}
+		})
+	}
+	asking.Wait()
+}
+
+// branch returns a context for another goroutine that ends with ctx.
+func (f *Federation) branch(ctx context.Context) (context.Context, func()) {
+	forked, cancel := context.WithCancel(f.Memory.fork(ctx))
+	stop := context.AfterFunc(ctx, cancel)
+	return forked, func() {
+		stop()
+		cancel()
+	}
+}
+
+// route sends a request to the member that has what it names. namePath is where a prefixed name stands.
+func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, namePath, name string) mcp.Response {
+	m, err := f.owner(ctx, req, k, name)
+	if err != nil {
+		return mcp.Fail(err)
+	}
+	if m.Has != nil {
+		return m.Handler.ServeMCP(ctx, req)
+	}
+	own := *req
+	if m.Prefix != "" && namePath != "" {
+		own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(strings.TrimPrefix(name, m.Prefix))))
+	}
+	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.marked(message)) }}
+	response := m.Handler.ServeMCP(ctx, &own)
+	if response.Error != nil && response.Relayed {
+		// One member's challenge or 404 would be taken for the whole endpoint's.
+		err := *response.Error
+		err.Status, err.Header = 0, nil
+		response.Error = &err
+	}
+	return response
+}
+
+// marked returns a server's message with its own request id made unique among the members.
+func (m *Member) marked(message []byte) []byte {
+	path := "id"
+	if gjson.GetBytes(message, "method").Str == mcp.MethodCancelled {
+		path = "params.requestId"
+	}
+	if id := wire.Get(message, path); id != "" {
+		return wire.Set(message, path, wire.Quote(m.Key+":"+id))
+	}
+	return message
+}
+
+// passAnswer takes a client's response to the member that asked.
+func (f *Federation) passAnswer(ctx context.Context, req *mcp.Request) mcp.Response {
+	key, id, _ := strings.Cut(gjson.ParseBytes(req.ID).Str, ":")
+	i := slices.IndexFunc(f.Members, func(m *Member) bool { return m.Key == key })
+	// The id goes into the message, so it must be one value and nothing more.
+	var answer mcp.Message
+	if i < 0 || !gjson.Valid(id) || answer.Decode(wire.Set(req.Raw, "id", id)) != nil {
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "no server has sent a request with this id"))
+	}
+	return f.Members[i].Handler.ServeMCP(ctx, req.With(answer.Raw))
+}
+
+// report logs a problem when it is not the one last logged on its subject. "" says that all is well.
+func (f *Federation) report(subject, problem string) {
+	if last, _ := f.reported.Swap(subject, problem); problem != "" && last != problem {
+		f.Log.Warn(subject + ": " + problem)
+	}
+}

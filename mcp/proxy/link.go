@@ -1,0 +1,279 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+const (
+	methodSetLevel    = "logging/setLevel"
+	methodSubscribe   = "resources/subscribe"
+	methodUnsubscribe = "resources/unsubscribe"
+
+	// MaxSubscriptions is the most resources that one client may watch at one upstream.
+	MaxSubscriptions = 1000
+	// maxURI bounds what is remembered of each.
+	maxURI = 8 << 10
+	// handshakeTime is long enough for npx to fetch a server.
+	handshakeTime = 2 * time.Minute
+)
+
+// peer is what a handshake settled with an upstream.
+type peer struct {
+	Session string `json:"s,omitempty"`
+	Version string `json:"v"`
+	// greeting is the result of initialize. Tickets go without it.
+	greeting string
+}
+
+func (p *peer) stateless() bool { return mcp.IsStateless(p.Version) }
+
+// link is one caller's 2025 session with one upstream, or what stands in for
+// it where the upstream is stateless.
+type link struct {
+	hello string
+	peer  atomic.Pointer[peer] // nil before the handshake
+
+	mu        sync.Mutex
+	handshake *handshake // the one under way
+	// What the client has set, to be set again when the upstream forgets it.
+	level      string
+	subscribed map[string]bool
+	running    []*cancelable
+	// For a stateless upstream: the questions that the client has yet to
+	// answer, and the stream that has to hear of new subscriptions.
+	asked    map[string]chan<- []byte
+	relisten chan chan struct{}
+}
+
+type handshake struct {
+	done chan struct{}
+	peer *peer
+	err  *mcp.Error
+}
+
+// initialize passes a client's own handshake on, or else makes one up from server/discover.
+func (p *Proxy) initialize(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+	response := p.Transport.ServeMCP(ctx, req)
+	if response.Error == nil {
+		l.peer.Store(&peer{Session: response.Session, Version: client.VersionOf(response)})
+		return response
+	}
+	discovered, ok := p.discoverInstead(ctx, req, l, response.Error)
+	if !ok {
+		return response
+	}
+	l.peer.Store(&peer{Version: mcp.Version20260728})
+	return mcp.Response{Result: greetingOf(discovered, gjson.Get(l.hello, "protocolVersion").Raw)}
+}
+
+// discoverInstead finds out whether initialize was refused because the upstream is stateless.
+func (p *Proxy) discoverInstead(ctx context.Context, req *mcp.Request, l *link, refusal *mcp.Error) ([]byte, bool) {
+	if client.Inconclusive(refusal) {
+		return nil, false
+	}
+	ask := l.declare(req, wire.Request(mcp.MethodDiscover, "{}"))
+	ask.Stream = wire.Discard
+	response := p.Transport.ServeMCP(ctx, ask)
+	return response.Result, client.OffersStateless(response)
+}
+
+// connect returns a link's peer, after a handshake if it has none or a stale
+// one. The handshake goes on when ctx ends, so that a slow server gets there.
+func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *link, stale *peer) (*peer, *mcp.Error) {
+	if known := l.peer.Load(); known != nil && known != stale {
+		return known, nil
+	}
+	l.mu.Lock()
+	if known := l.peer.Load(); known != nil && known != stale {
+		l.mu.Unlock()
+		return known, nil
+	}
+	h := l.handshake
+	if h == nil {
+		h = &handshake{done: make(chan struct{})}
+		l.handshake = h
+		go p.shake(p.memory.fork(ctx), &mcp.Request{Caller: req.Caller, Stream: wire.Discard}, l, h)
+	}
+	l.mu.Unlock()
+	select {
+	case <-h.done:
+		return h.peer, h.err
+	case <-ctx.Done():
+		return nil, client.Failure(context.Cause(ctx)).Error
+	}
+}
+
+func (p *Proxy) shake(ctx context.Context, req *mcp.Request, l *link, h *handshake) {
+	defer close(h.done)
+	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
+	defer cancel()
+	if response := client.Handshake(ctx, p.Transport, req, l.hello); response.Error == nil {
+		h.peer = &peer{Session: response.Session, Version: client.VersionOf(response), greeting: string(response.Result)}
+		for _, setting := range l.settings() {
+			p.pass(ctx, req.With(setting), h.peer)
+		}
+	} else if _, ok := p.discoverInstead(ctx, req, l, response.Error); ok {
+		h.peer = &peer{Version: mcp.Version20260728}
+	} else {
+		h.err = response.Error
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.handshake = nil
+	l.peer.Store(h.peer)
+}
+
+// serveLinked has a 2025 message answered over a link. If the upstream has
+// forgotten the link, it shakes hands again and resends once.
+func (p *Proxy) serveLinked(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+	if !req.IsRequest() && req.Action != mcp.OpenStream {
+		return p.tell(ctx, req, l)
+	}
+	if err := l.admit(req); err != nil {
+		return mcp.Fail(err)
+	}
+	var stale *peer
+	for {
+		known, err := p.connect(ctx, req, l, stale)
+		if err != nil {
+			return mcp.Response{Error: err, Relayed: true}
+		}
+		response := p.ask(ctx, req, l, known)
+		if response.Error == nil {
+			l.remember(ctx, req)
+		}
+		if stale != nil || !sessionLost(known, response.Error) {
+			return response
+		}
+		stale = known
+	}
+}
+
+func (p *Proxy) ask(ctx context.Context, req *mcp.Request, l *link, known *peer) mcp.Response {
+	if known.Session != "" {
+		return p.pass(ctx, req, known)
+	}
+	// With no session to tell callers' ids apart, hanging up is the only way to cancel.
+	running := l.start(ctx, req.ID)
+	defer l.finish(running)
+	if known.stateless() {
+		return p.askStateless(running, req, l)
+	}
+	return p.pass(running, req, known)
+}
+
+// tell passes on what expects no answer. None of it is worth a handshake.
+func (p *Proxy) tell(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+	known := l.peer.Load()
+	switch {
+	case known == nil, known.Session == "" && req.Action == mcp.EndSession:
+	case known.Session == "" && req.Method == mcp.MethodCancelled:
+		l.cancel(wire.Get(req.Params, "requestId"))
+	case known.stateless():
+		l.answered(req)
+	default:
+		if response := p.pass(ctx, req, known); req.Action == mcp.SendMessage && !sessionLost(known, response.Error) {
+			return response
+		}
+	}
+	return mcp.Response{}
+}
+
+// pass sends req as it is, in the upstream's session.
+func (p *Proxy) pass(ctx context.Context, req *mcp.Request, known *peer) mcp.Response {
+	session, version := req.Session, req.Version
+	req.Session, req.Version = known.Session, known.Version
+	response := p.Transport.ServeMCP(ctx, req)
+	req.Session, req.Version = session, version
+	return response
+}
+
+// admit refuses a setting that could not be remembered.
+func (l *link) admit(req *mcp.Request) *mcp.Error {
+	switch req.Method {
+	case methodSetLevel:
+		if !slices.Contains(levels, gjson.GetBytes(req.Params, "level").Str) {
+			return mcp.Errorf(mcp.CodeInvalidParams, "level must be one of %v", levels)
+		}
+	case methodSubscribe:
+		uri := gjson.GetBytes(req.Params, "uri").Str
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if len(uri) > maxURI || len(l.subscribed) >= MaxSubscriptions && !l.subscribed[uri] {
+			return mcp.Errorf(mcp.CodeInvalidParams, "a client may watch %d resources, with URIs of up to %d bytes", MaxSubscriptions, maxURI)
+		}
+	}
+	return nil
+}
+
+// remember notes a setting that the upstream has accepted.
+func (l *link) remember(ctx context.Context, req *mcp.Request) {
+	if req.Method != methodSetLevel && req.Method != methodSubscribe && req.Method != methodUnsubscribe {
+		return
+	}
+	l.mu.Lock()
+	switch uri := gjson.GetBytes(req.Params, "uri").Str; req.Method {
+	case methodSetLevel:
+		l.level = gjson.GetBytes(req.Params, "level").Str
+	case methodUnsubscribe:
+		delete(l.subscribed, uri)
+	default:
+		if l.subscribed == nil {
+			l.subscribed = map[string]bool{}
+		}
+		l.subscribed[uri] = true
+	}
+	relisten := l.relisten
+	l.mu.Unlock()
+	if relisten != nil && req.Method != methodSetLevel {
+		awaitRelisten(ctx, relisten)
+	}
+}
+
+// settings returns the requests that bring a new session to where the old one was.
+func (l *link) settings() [][]byte {
+	var requests [][]byte
+	if level := l.logLevel(); level != "" {
+		requests = append(requests, wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`))
+	}
+	for _, uri := range l.subscriptions() {
+		requests = append(requests, wire.Request(methodSubscribe, `{"uri":`+wire.Quote(uri)+`}`))
+	}
+	return requests
+}
+
+func (l *link) logLevel() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.level
+}
+
+func (l *link) subscriptions() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Sorted(maps.Keys(l.subscribed))
+}
+
+// declare returns a message as a stateless request in the name of the link's client.
+func (l *link) declare(req *mcp.Request, message []byte) *mcp.Request {
+	hello := gjson.Parse(l.hello)
+	// Tasks have another shape in each era, and are not translated.
+	capabilities := wire.Delete([]byte(hello.Get("capabilities").Raw), "tasks", "roots.listChanged", tasksExtension)
+	message = wire.Declare(wire.Delete(message, "params.task"), string(capabilities), hello.Get("clientInfo").Raw)
+	// A 2025 client that has set no level gets whatever the server logs.
+	next := req.With(wire.Set(message, wire.Meta(mcp.MetaLogLevel), wire.Quote(cmp.Or(l.logLevel(), levels[0]))))
+	next.Version, next.Session = mcp.Version20260728, ""
+	return next
+}

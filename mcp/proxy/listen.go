@@ -1,0 +1,129 @@
+package proxy
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// A member's stream that has ended is opened again after a pause that doubles between these.
+const minPause, maxPause = 250 * time.Millisecond, 15 * time.Second
+
+// listen merges the members' streams into the client's. The client's stream
+// begins when theirs have, so that it misses nothing, or after a short wait.
+func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	requests, honoured := f.divide(ctx, req)
+	ready, begun := make(chan struct{}, len(f.Members)), make(chan struct{})
+	var following sync.WaitGroup
+	for i, m := range f.Members {
+		forked, release := f.branch(ctx)
+		following.Go(func() {
+			defer release()
+			m.follow(forked, req, requests[i], sync.OnceFunc(func() { ready <- struct{}{} }), begun)
+			if m.Has != nil {
+				stop() // the endpoint is gone
+			}
+		})
+	}
+
+	patience, cancel := context.WithTimeout(ctx, min(f.Deadline, probeTime))
+	defer cancel()
+	for range f.Members {
+		select {
+		case <-ready:
+		case <-patience.Done():
+		}
+	}
+	err := req.Stream.Open()
+	if req.IsRequest() {
+		err = acknowledge(req, honoured)
+	}
+	if close(begun); err == nil {
+		<-ctx.Done()
+	}
+	stop()
+	following.Wait()
+	return endOfListening(req)
+}
+
+// divide returns each member's own request, which names only its resources, and the filter that they honour together.
+func (f *Federation) divide(ctx context.Context, req *mcp.Request) (requests []*mcp.Request, honoured []byte) {
+	const path = "params.notifications.resourceSubscriptions"
+	honoured = []byte("{}")
+	for _, list := range changing {
+		if gjson.GetBytes(req.Params, "notifications."+list+"ListChanged").Bool() {
+			honoured = wire.Set(honoured, list+"ListChanged", "true")
+		}
+	}
+	var all []string
+	owned := map[*Member][]string{}
+	uris := gjson.GetBytes(req.Raw, path).Array()
+	for _, uri := range uris[:min(len(uris), MaxSubscriptions)] {
+		if m, err := f.owner(ctx, req, resources, uri.Str); err == nil {
+			owned[m], all = append(owned[m], uri.Str), append(all, uri.Str)
+		}
+	}
+	if all != nil {
+		honoured = wire.Set(honoured, "resourceSubscriptions", quoteAll(all))
+	}
+	for _, m := range f.Members {
+		own := *req
+		if len(uris) > 0 {
+			own = *req.With(wire.Set(req.Raw, path, quoteAll(owned[m])))
+		}
+		own.Header, own.Buffer = nil, nil
+		requests = append(requests, &own)
+	}
+	return requests, honoured
+}
+
+// follow keeps a member's stream open for as long as the client's. When the
+// member comes back, the client hears that its lists may have changed.
+func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func(), begun <-chan struct{}) {
+	wasAway := false
+	opened := func() {
+		ready()
+		<-begun
+		if wasAway {
+			for _, list := range changing {
+				NotifyChange(req, list)
+			}
+		}
+		wasAway = false
+	}
+	own.Stream = wire.Stream{
+		OnOpen: func() error {
+			if own.Action == mcp.OpenStream {
+				opened()
+			}
+			return nil
+		},
+		OnSend: func(message []byte) error {
+			opened()
+			if method := gjson.GetBytes(message, "method").Str; method == methodAcknowledged || method == mcp.MethodCancelled && own.IsRequest() {
+				return nil
+			}
+			return req.Stream.Send(m.marked(message))
+		},
+	}
+	for pause := minPause; ; pause = min(2*pause, maxPause) {
+		started := time.Now()
+		response := m.Handler.ServeMCP(ctx, own)
+		ready()
+		if time.Since(started) > maxPause {
+			pause = minPause
+		}
+		if m.Has != nil || client.OffersNoStream(response.Error) || own.Action == mcp.OpenStream && SessionID(own) == "" || !client.Sleep(ctx, pause) {
+			return
+		}
+		wasAway = true
+	}
+}

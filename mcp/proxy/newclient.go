@@ -1,0 +1,122 @@
+package proxy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// This file serves a stateless client from a 2025 server.
+
+func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response {
+	if slices.Contains(sessionMethods, req.Method) || strings.HasPrefix(req.Method, "tasks/") {
+		return noMethod(req)
+	}
+	level := logLevelOf(req)
+	if level != "" && !slices.Contains(levels, level) {
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "%s must be one of %v", mcp.MetaLogLevel, levels))
+	}
+	state := gjson.GetBytes(req.Params, "requestState")
+	if state.Exists() && p.era.Load() == eraSessions {
+		return p.resume(ctx, req, state.Str)
+	}
+	l, err := p.borrow(ctx, req)
+	if err != nil {
+		return mcp.Response{Error: err, Relayed: true}
+	}
+	defer l.release()
+	known := l.peer.Load()
+	switch {
+	case known == nil: // lost again already
+		return p.begin(ctx, req, l).attend(ctx, req)
+	case known.stateless():
+		p.era.Store(eraStateless)
+		return p.Transport.ServeMCP(ctx, req)
+	case req.Method == mcp.MethodDiscover:
+		return l.finished(req, mcp.Response{Result: discoveryOf(known.greeting)})
+	case req.Method == mcp.MethodListen:
+		return p.listenOnLoan(ctx, req, l, gjson.Get(known.greeting, "capabilities"))
+	case state.Exists():
+		return p.resume(ctx, req, state.Str)
+	}
+	// The session's level only ever goes down; each request drops what is below its own.
+	if set := l.logLevel(); level != "" && (set == "" || slices.Index(levels, level) < slices.Index(levels, set)) {
+		p.serveLinked(ctx, l.request(wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`)), &l.link)
+	}
+	if mcp.HasName(req.Method) && known.Session != "" && (level != "" || answersQuestions(l.hello)) {
+		l.listen(ctx)
+	}
+	return p.begin(ctx, req, l).attend(ctx, req)
+}
+
+func logLevelOf(req *mcp.Request) string {
+	return gjson.GetBytes(req.Meta, gjson.Escape(mcp.MetaLogLevel)).String()
+}
+
+func answersQuestions(hello string) bool {
+	for method := range capabilityFor {
+		if declares(hello, method) {
+			return true
+		}
+	}
+	return false
+}
+
+// finished returns the server's last word on a request, for a stateless client.
+func (l *loan) finished(req *mcp.Request, response mcp.Response) mcp.Response {
+	var server string
+	if known := l.peer.Load(); known != nil {
+		server = gjson.Get(known.greeting, "serverInfo").Raw
+	}
+	return forStateless(req, response, server)
+}
+
+func (p *Proxy) listenOnLoan(ctx context.Context, req *mcp.Request, l *loan, capabilities gjson.Result) mcp.Response {
+	current := l.listen(ctx)
+	ended := current.ended
+	select {
+	case <-ended:
+		if current.refused {
+			capabilities, ended = gjson.Result{}, nil
+		}
+	default:
+	}
+
+	filter, honoured := gjson.GetBytes(req.Params, "notifications"), []byte("{}")
+	for _, list := range changing {
+		if filter.Get(list+"ListChanged").Bool() && capabilities.Get(list+".listChanged").Bool() {
+			honoured = wire.Set(honoured, list+"ListChanged", "true")
+		}
+	}
+	var watched []string
+	for _, uri := range filter.Get("resourceSubscriptions").Array() {
+		subscribe := l.request(wire.Request(methodSubscribe, `{"uri":`+uri.Raw+`}`))
+		if capabilities.Get("resources.subscribe").Bool() && p.serveLinked(ctx, subscribe, &l.link).Error == nil {
+			watched = append(watched, uri.Str)
+		}
+	}
+	if watched != nil {
+		honoured = wire.Set(honoured, "resourceSubscriptions", quoteAll(watched))
+	}
+
+	to := &listener{req: req}
+	to.mu.Lock() // nothing may come before the acknowledgement
+	defer join(l, &l.listeners, to)()
+	err := acknowledge(req, honoured)
+	to.mu.Unlock()
+	if err == nil {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
+	}
+	to.mu.Lock()
+	defer to.mu.Unlock()
+	to.req = nil
+	return endOfListening(req)
+}

@@ -1,0 +1,198 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// This file serves a 2025 client from a stateless server.
+
+const (
+	// MaxRounds is how often a server may ask for more input in one request.
+	MaxRounds = 100
+	// pollPause spaces the retries of a server that asks for nothing but to be asked again.
+	pollPause = 100 * time.Millisecond
+)
+
+func (p *Proxy) askStateless(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+	switch req.Method {
+	case "":
+		return p.listenStateless(ctx, req, l)
+	case mcp.MethodPing, methodSetLevel, methodSubscribe, methodUnsubscribe:
+		return emptyResult // the link remembers them
+	case mcp.MethodDiscover, mcp.MethodListen:
+		return noMethod(req)
+	}
+	message := req.Raw
+	for round := range MaxRounds {
+		response := p.Transport.ServeMCP(ctx, l.declare(req, message))
+		if round > 0 && response.Error != nil {
+			response.Error = withoutProtocolStatus(response.Error) // too late to start over
+		}
+		if !client.NeedsInput(response.Result) {
+			return forSession(req, response)
+		}
+		answers, err := l.gather(ctx, req, gjson.GetBytes(response.Result, "inputRequests"))
+		if err != nil {
+			return mcp.Fail(err)
+		}
+		message = wire.Set(wire.Set(req.Raw, "id", wire.NewID()), "params.inputResponses", answers)
+		message = wire.Set(message, "params.requestState", wire.Get(response.Result, "requestState"))
+	}
+	return mcp.Fail(mcp.Errorf(mcp.CodeInternal, "the MCP server asked for more input over %d times", MaxRounds))
+}
+
+// gather puts a server's questions to the client, one after the other, and returns the answers by their keys.
+func (l *link) gather(ctx context.Context, req *mcp.Request, questions gjson.Result) ([]byte, *mcp.Error) {
+	var members [][]byte
+	for key, question := range questions.ForEach {
+		if !questions.IsObject() {
+			break
+		}
+		answer, err := l.put(ctx, req.Stream, question)
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, append([]byte(key.Raw+":"), answer...))
+	}
+	if members == nil {
+		client.Sleep(ctx, pollPause)
+		return nil, nil
+	}
+	return []byte("{" + string(bytes.Join(members, []byte(","))) + "}"), nil
+}
+
+func (l *link) put(ctx context.Context, stream mcp.Stream, question gjson.Result) ([]byte, *mcp.Error) {
+	method := question.Get("method").Str
+	if !declares(l.hello, method) {
+		return nil, mcp.Errorf(mcp.CodeInvalidRequest, "the MCP server needs %.100q, for which the client has not declared the capability", method)
+	}
+	// Not a counter: another replica may be asking the same client.
+	id, answers := wire.Quote(rand.Text()), make(chan []byte, 1)
+	message := wire.Set(wire.Set([]byte(question.Raw), "jsonrpc", `"2.0"`), "id", id)
+	if question.Get("params.mode").Str == "url" {
+		message = wire.Set(message, "params.elicitationId", id)
+	}
+	l.await(id, answers)
+	defer l.await(id, nil)
+	if err := stream.Send(message); err != nil {
+		return nil, client.Failure(err).Error
+	}
+	select {
+	case answer := <-answers:
+		if result := gjson.GetBytes(answer, "result"); result.IsObject() {
+			return []byte(result.Raw), nil
+		}
+		return nil, mcp.Errorf(mcp.CodeInternal, "the client refused %s: %.500s", method, gjson.GetBytes(answer, "error.message").Str)
+	case <-time.After(stateIdle):
+		return nil, mcp.Errorf(mcp.CodeInternal, "the client did not answer %s within %v", method, stateIdle)
+	case <-ctx.Done():
+		return nil, mcp.Errorf(mcp.CodeInternal, "the request was cancelled")
+	}
+}
+
+var capabilityFor = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+
+// declares reports whether a client has said that it answers a server's request.
+func declares(hello, method string) bool {
+	capability, ok := capabilityFor[method]
+	return ok && gjson.Get(hello, "capabilities."+capability).IsObject()
+}
+
+// await says where the answer to a question goes; nil, that it is no longer awaited.
+func (l *link) await(id string, answers chan<- []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.asked == nil {
+		l.asked = map[string]chan<- []byte{}
+	}
+	if l.asked[id] = answers; answers == nil {
+		delete(l.asked, id)
+	}
+}
+
+// answered hands a client's response to the request that waits for it.
+func (l *link) answered(response *mcp.Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if answers, ok := l.asked[string(response.ID)]; ok {
+		delete(l.asked, string(response.ID))
+		answers <- bytes.Clone(response.Raw)
+	}
+}
+
+// listenStateless feeds a client's GET stream from subscriptions/listen, which
+// it starts anew whenever the client's subscriptions change.
+func (p *Proxy) listenStateless(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+	relisten := make(chan chan struct{})
+	l.mu.Lock()
+	l.relisten = relisten
+	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.relisten == relisten {
+			l.relisten = nil
+		}
+	}()
+
+	for acknowledged := make(chan struct{}); ; {
+		attempt, stop := context.WithCancel(ctx)
+		ended := make(chan mcp.Response, 1)
+		go func(acknowledged chan struct{}) { ended <- p.listenOnce(attempt, req, l, acknowledged) }(acknowledged)
+		select {
+		case acknowledged = <-relisten:
+			stop()
+			<-ended
+		case response := <-ended:
+			stop()
+			if response.Error != nil && response.Error.Code == mcp.CodeMethodNotFound {
+				return client.NoStream()
+			}
+			return mcp.Response{Error: response.Error, Relayed: true}
+		}
+	}
+}
+
+func (p *Proxy) listenOnce(ctx context.Context, req *mcp.Request, l *link, acknowledged chan struct{}) mcp.Response {
+	filter := everyChange
+	if uris := l.subscriptions(); len(uris) > 0 {
+		filter += `,"resourceSubscriptions":` + quoteAll(uris)
+	}
+	listen := l.declare(req, wire.Request(mcp.MethodListen, `{"notifications":{`+filter+`}}`))
+	listen.Stream = wire.Stream{OnSend: func(message []byte) error {
+		switch method := gjson.GetBytes(message, "method").Str; {
+		case method == methodAcknowledged && acknowledged != nil:
+			close(acknowledged)
+			acknowledged = nil
+			return req.Stream.Open()
+		case method == methodAcknowledged, method == mcp.MethodCancelled:
+			return nil
+		}
+		return req.Stream.Send(wire.Delete(message, wire.Meta(mcp.MetaSubscription)))
+	}}
+	return p.Transport.ServeMCP(ctx, listen)
+}
+
+// awaitRelisten returns when the client's stream has its new subscriptions, so that it misses no update.
+func awaitRelisten(ctx context.Context, relisten chan<- chan struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	acknowledged := make(chan struct{})
+	select {
+	case relisten <- acknowledged:
+	case <-ctx.Done():
+	}
+	select {
+	case <-acknowledged:
+	case <-ctx.Done():
+	}
+}

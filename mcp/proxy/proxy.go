@@ -1,0 +1,172 @@
+// Package proxy stands in front of other MCP servers. A [Proxy] passes messages
+// to one of them as they are, and translates where client and server are of
+// different eras. A [Federation] makes several servers appear as one.
+//
+// Protocol state at an upstream belongs to one caller: a 2025 client has a link
+// of its own to each upstream, and a client without a session gets one on loan.
+// The package may import mcp and its client.
+package proxy
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// probeTime is how long a server may take over server/discover. Some 2025 servers never answer it.
+const probeTime = 5 * time.Second
+
+// Upstream is a server to stand in front of.
+type Upstream struct {
+	// Key is short, the same on every replica, and changes when the server does.
+	Key string
+	// Transport reaches the server.
+	Transport mcp.Handler
+	// Local says that each session is a process, which is too costly for one request.
+	Local bool
+}
+
+// Proxy is an [mcp.Handler] that has an upstream answer.
+type Proxy struct {
+	Upstream
+	memory *Memory
+	era    atomic.Int32
+	// needsHandshake is set once the upstream has refused a request that came without one.
+	needsHandshake atomic.Bool
+}
+
+// What is known of how an upstream treats stateless clients.
+const (
+	eraUnknown int32 = iota
+	eraStateless
+	eraSessions
+)
+
+// Proxy returns a proxy for an upstream. It sends nothing yet.
+func (m *Memory) Proxy(upstream Upstream) *Proxy {
+	upstream.Transport = client.Mirroring(upstream.Transport)
+	return &Proxy{Upstream: upstream, memory: m}
+}
+
+// ServeMCP implements mcp.Handler.
+func (p *Proxy) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
+	var response mcp.Response
+	s, hasSession := req.State.(*session)
+	switch {
+	case mcp.IsStateless(req.Version):
+		response = p.serveStateless(ctx, req)
+	case !hasSession:
+		response = p.serveStranger(ctx, req)
+	case req.Method == mcp.MethodInitialize:
+		return p.initialize(ctx, req, s.link(p.Key))
+	default:
+		response = p.serveLinked(ctx, req, s.link(p.Key))
+	}
+	response.Session = ""
+	if err := response.Error; err != nil && req.Method == mcp.MethodCallTool && err.Status > fasthttp.StatusInternalServerError {
+		return mcp.ToolError(err.Message) // the model can try something else, and the client stays connected
+	}
+	return response
+}
+
+func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Response {
+	era := p.era.Load()
+	if era == eraStateless {
+		response := p.Transport.ServeMCP(ctx, req)
+		if !refusesStateless(response.Error) {
+			return response
+		}
+		// The server may have been replaced by an older one.
+		if era = p.probe(ctx, req); era != eraSessions {
+			return response
+		}
+	}
+	if !req.IsRequest() {
+		return mcp.Response{} // it means nothing outside a session
+	}
+	if era == eraUnknown {
+		era = p.probe(ctx, req)
+	}
+	if era == eraStateless {
+		return p.Transport.ServeMCP(ctx, req)
+	}
+	return p.serveOnLoan(ctx, req)
+}
+
+// probe asks the upstream for its era, and remembers a clear answer.
+func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
+	limited, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	response := p.Transport.ServeMCP(limited, wire.Ask(req, mcp.MethodDiscover, "{}"))
+	era := eraSessions
+	switch {
+	case client.OffersStateless(response):
+		era = eraStateless
+	case ctx.Err() != nil, client.Inconclusive(response.Error) && !p.Local:
+		return eraUnknown
+	}
+	p.era.Store(era)
+	return era
+}
+
+// refusesStateless reports whether an error is what a 2025 server makes of a stateless request.
+func refusesStateless(err *mcp.Error) bool {
+	if err == nil || err.Status != fasthttp.StatusBadRequest {
+		return false
+	}
+	return err.Code != mcp.CodeHeaderMismatch && err.Code != mcp.CodeMissingCapability && err.Code != mcp.CodeInvalidParams
+}
+
+// serveStranger serves a 2025 client that has not shaken hands, as a script does.
+func (p *Proxy) serveStranger(ctx context.Context, req *mcp.Request) mcp.Response {
+	if !req.IsRequest() {
+		if req.Action == mcp.SendMessage {
+			return mcp.Response{} // its ids could be taken for another caller's
+		}
+		return mcp.Fail(mcp.Refused(fasthttp.StatusBadRequest, "the "+mcp.HeaderSession+" header is missing: send initialize first"))
+	}
+	if !p.needsHandshake.Load() {
+		response := p.Transport.ServeMCP(ctx, req)
+		if err := response.Error; err == nil || err.Status != fasthttp.StatusBadRequest && response.Session == "" {
+			return response
+		}
+	}
+	l, err := p.borrow(ctx, req)
+	if err != nil {
+		return mcp.Fail(err)
+	}
+	defer l.release()
+	if known := l.peer.Load(); known != nil && (known.Session != "" || known.stateless()) {
+		p.needsHandshake.Store(true)
+	}
+	own := req.With(wire.Set(req.Raw, "id", wire.NewID()))
+	own.Stream = wire.Stream{OnSend: func(message []byte) error {
+		if wire.Get(message, "id") != "" {
+			l.decline(message)
+			return nil
+		}
+		return req.Stream.Send(message)
+	}}
+	return p.serveLinked(ctx, own, &l.link)
+}
+
+// sessionLost reports whether an error says that the upstream has forgotten a
+// link, and so has not acted. Many servers say so with 400 in place of 404.
+func sessionLost(known *peer, err *mcp.Error) bool {
+	switch {
+	case err == nil:
+		return false
+	case known.stateless():
+		return refusesStateless(err)
+	case err.Status == fasthttp.StatusBadRequest:
+		return err.Code == mcp.CodeUnsupportedVersion || strings.Contains(strings.ToLower(err.Message), "session")
+	}
+	return err.Status == fasthttp.StatusNotFound && known.Session != ""
+}

@@ -1,0 +1,188 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// This file has the shapes that differ between the eras.
+
+const (
+	methodListPrompts   = "prompts/list"
+	methodListResources = "resources/list"
+	methodListTemplates = "resources/templates/list"
+	methodAcknowledged  = "notifications/subscriptions/acknowledged"
+	methodUpdated       = "notifications/resources/updated"
+
+	// codeNoResource is what the 2025 revisions answer for an unknown resource.
+	codeNoResource = -32002
+
+	// tasksExtension is the path of tasks in a stateless peer's capabilities.
+	tasksExtension = `extensions.io\.modelcontextprotocol/tasks`
+	everyChange    = `"toolsListChanged":true,"promptsListChanged":true,"resourcesListChanged":true`
+)
+
+var (
+	levels    = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+	cacheable = []string{mcp.MethodDiscover, mcp.MethodListTools, methodListPrompts, methodListResources, methodListTemplates, mcp.MethodReadResource}
+	// sessionMethods are the requests that the stateless era has done away with.
+	sessionMethods = []string{mcp.MethodInitialize, mcp.MethodPing, methodSetLevel, methodSubscribe, methodUnsubscribe}
+	// changing names the lists whose changes a client can hear of.
+	changing = []string{"tools", "prompts", "resources"}
+
+	serverInfo  = wire.ResultMeta(mcp.MetaServerInfo)
+	emptyResult = mcp.Response{Result: []byte("{}")}
+)
+
+func changeNotice(list string) string { return "notifications/" + list + "/list_changed" }
+
+func noMethod(req *mcp.Request) mcp.Response {
+	return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "this server has no method %.100q in protocol version %s", req.Method, req.Version))
+}
+
+// greetingOf turns the result of server/discover into that of initialize.
+func greetingOf(discovered []byte, version string) []byte {
+	result := wire.Set(discovered, "protocolVersion", version)
+	result = wire.Set(result, "serverInfo", cmp.Or(wire.Get(discovered, serverInfo), mcp.Implementation))
+	return wire.Delete(result, "supportedVersions", "resultType", "ttlMs", "cacheScope", serverInfo, "capabilities."+tasksExtension)
+}
+
+// discoveryOf turns the result of initialize into that of server/discover.
+func discoveryOf(greeting string) []byte {
+	return wire.Delete(withVersions([]byte(greeting)), "protocolVersion", "serverInfo", "capabilities.tasks")
+}
+
+func withVersions(result []byte) []byte {
+	return wire.Set(result, "supportedVersions", `["`+strings.Join(mcp.Versions, `","`)+`"]`)
+}
+
+// forStateless gives an answer of the 2025 era the shape that a stateless client expects.
+func forStateless(req *mcp.Request, response mcp.Response, server string) mcp.Response {
+	if response.Error != nil {
+		err := withoutProtocolStatus(response.Error)
+		if err.Code == codeNoResource {
+			err.Code = mcp.CodeInvalidParams
+		}
+		response.Error = err
+		return response
+	}
+	result := wire.Set(response.Result, "resultType", `"complete"`)
+	if slices.Contains(cacheable, req.Method) {
+		result = wire.Set(wire.Set(result, "ttlMs", "0"), "cacheScope", `"private"`)
+	}
+	response.Result, response.Relayed = wire.Set(result, serverInfo, cmp.Or(server, mcp.Implementation)), true
+	return response
+}
+
+// forSession gives a stateless server's answer the shape that a 2025 client expects.
+func forSession(req *mcp.Request, response mcp.Response) mcp.Response {
+	if refusesStateless(response.Error) {
+		return response // for the link to recover from
+	}
+	if response.Error != nil {
+		err := withoutProtocolStatus(response.Error)
+		if req.Method == mcp.MethodReadResource && err.Code == mcp.CodeInvalidParams && wire.Get(err.Data, "uri") != "" {
+			err.Code = codeNoResource
+		}
+		response.Error = err
+		return response
+	}
+	result := wire.Delete(response.Result, "resultType", "ttlMs", "cacheScope", serverInfo)
+	if wire.Get(result, "_meta") == "{}" {
+		result = wire.Delete(result, "_meta")
+	}
+	// Only the stateless era has structured results that are not objects.
+	switch structured := gjson.GetBytes(result, "structuredContent"); {
+	case req.Method == mcp.MethodListTools:
+		result = EditTools(result, func(tool gjson.Result) string {
+			if tool.Get("outputSchema.type").Str == "object" {
+				return tool.Raw
+			}
+			return string(wire.Delete([]byte(tool.Raw), "outputSchema"))
+		})
+	case structured.Exists() && !structured.IsObject():
+		result = wire.Delete(result, "structuredContent")
+		if wire.Get(result, "content.0") == "" {
+			result = wire.Set(result, "content", `[{"type":"text","text":`+wire.Quote(structured.Raw)+`}]`)
+		}
+	}
+	response.Result = result
+	return response
+}
+
+// withoutProtocolStatus drops the HTTP statuses whose meaning depends on the era.
+func withoutProtocolStatus(err *mcp.Error) *mcp.Error {
+	changed := *err
+	if err.Status == fasthttp.StatusBadRequest || err.Status == fasthttp.StatusNotFound {
+		changed.Status = 0
+	}
+	return &changed
+}
+
+// EditTools returns a result of tools/list with each tool as edit returns it; "" leaves it out.
+func EditTools(result []byte, edit func(tool gjson.Result) string) []byte {
+	var tools []string
+	for _, tool := range gjson.GetBytes(result, "tools").Array() {
+		if edited := edit(tool); edited != "" {
+			tools = append(tools, edited)
+		}
+	}
+	return wire.Set(result, "tools", "["+strings.Join(tools, ",")+"]")
+}
+
+// tagged returns a notification as it goes on the stream that req opened.
+func tagged(req *mcp.Request, notification []byte) []byte {
+	return wire.Set(notification, wire.Meta(mcp.MetaSubscription), req.ID)
+}
+
+// wants reports whether the client that opened a stream with req asked for a notification.
+func wants(req *mcp.Request, notification []byte) bool {
+	if req.Action == mcp.OpenStream {
+		return true
+	}
+	filter, method := gjson.GetBytes(req.Params, "notifications"), gjson.GetBytes(notification, "method").Str
+	if method == methodUpdated {
+		uri := gjson.GetBytes(notification, "params.uri").Str
+		// The notice may be of a part of the resource.
+		return slices.ContainsFunc(filter.Get("resourceSubscriptions").Array(), func(watched gjson.Result) bool {
+			return uri == watched.Str || strings.HasPrefix(uri, strings.TrimSuffix(watched.Str, "/")+"/")
+		})
+	}
+	return slices.ContainsFunc(changing, func(list string) bool {
+		return method == changeNotice(list) && filter.Get(list+"ListChanged").Bool()
+	})
+}
+
+// NotifyChange tells the client that opened a stream with req, if it cares, that a list is no longer the same.
+func NotifyChange(req *mcp.Request, list string) {
+	if notice := wire.Notification(changeNotice(list), "{}"); wants(req, notice) {
+		_ = req.Stream.Send(tagged(req, notice)) // the stream's owner notices a client that has left
+	}
+}
+
+func acknowledge(req *mcp.Request, honoured []byte) error {
+	return req.Stream.Send(tagged(req, wire.Notification(methodAcknowledged, `{"notifications":`+string(honoured)+`}`)))
+}
+
+// endOfListening returns the answer with which a stream ends in good order.
+func endOfListening(req *mcp.Request) mcp.Response {
+	if req.Action == mcp.OpenStream {
+		return mcp.Response{}
+	}
+	return mcp.Response{Result: wire.Set([]byte(`{"resultType":"complete"}`), wire.ResultMeta(mcp.MetaSubscription), req.ID), Relayed: true}
+}
+
+func quoteAll(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = wire.Quote(text)
+	}
+	return "[" + strings.Join(quoted, ",") + "]"
+}

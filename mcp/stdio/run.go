@@ -1,0 +1,117 @@
+package stdio
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/sluice/sluice/mcp/client"
+)
+
+const (
+	// graceTime is how long a process has to end: once its input has, and once more after it is told to.
+	graceTime = time.Second
+	// maxLogLine is where a line of standard error is broken.
+	maxLogLine = 16 << 10
+)
+
+var errStopped = errors.New("its process was ended")
+
+// run starts the program and returns when it and its process group are gone.
+// Before any request learns of the end, ended does, with nil if we asked for it.
+func (p *process) run(command Command, ended func(error)) {
+	err := p.execute(command)
+	if ended(err); err == nil {
+		err = errStopped
+	}
+	p.err = err
+	close(p.done)
+}
+
+func (p *process) execute(command Command) error {
+	cmd := exec.Command(command.Args[0], command.Args[1:]...)
+	cmd.Env, cmd.Dir = append([]string{}, command.Env...), command.Dir // a nil Env would be ours
+	stdout, outWriter := io.Pipe()
+	stderr, errWriter := io.Pipe()
+	cmd.Stdout, cmd.Stderr = outWriter, errWriter
+	cmd.WaitDelay = graceTime // what the program has started may hold the pipes open
+	ownGroup(cmd)
+	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return fmt.Errorf("its program cannot be started: %w", err)
+	}
+
+	exited, silent := make(chan error, 1), make(chan error, 1)
+	go func() {
+		err := cmd.Wait()
+		exited <- errors.Join(err, outWriter.Close(), errWriter.Close())
+		close(exited)
+	}()
+	go func() {
+		silent <- p.read(stdout)
+		_ = stdout.Close() // never fails
+	}()
+	go p.write(stdin)
+	go p.logErrors(stderr)
+
+	select {
+	case <-p.stopping:
+	case err = <-silent:
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = client.ErrTooLarge
+		} else {
+			<-exited
+			err = fmt.Errorf("its process ended by itself (%v)", cmd.ProcessState)
+		}
+		p.stop()
+	}
+	_ = stdin.Close() // already closed if the process has ended
+	endGroup(cmd.Process, exited)
+	return err
+}
+
+// endGroup gives a process time to end, and then ends whatever is left of its group.
+func endGroup(process *os.Process, exited <-chan error) {
+	select {
+	case <-exited:
+	case <-time.After(graceTime):
+		signalGroup(process, false)
+		select {
+		case <-exited:
+		case <-time.After(graceTime):
+		}
+	}
+	signalGroup(process, true)
+	<-exited
+}
+
+func (p *process) write(stdin io.Writer) {
+	for {
+		select {
+		case line := <-p.input:
+			_, _ = stdin.Write(line) // a process that has ended is noticed by its output
+		case <-p.stopping:
+			return
+		}
+	}
+}
+
+func (p *process) logErrors(stderr io.Reader) {
+	lines := bufio.NewReaderSize(stderr, maxLogLine)
+	for {
+		line, _, err := lines.ReadLine()
+		if err != nil {
+			return
+		}
+		if len(line) > 0 {
+			p.log(string(line))
+		}
+	}
+}
