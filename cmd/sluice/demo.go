@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice/sluice/examples/weather"
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/remote"
 )
 
 const demoPath, demoTool, demoArguments = "/weather/mcp", "current-weather", `{"query_lat":35.65,"query_lon":139.74}`
@@ -64,7 +66,7 @@ func startDemoAPI() (host.Input, error) {
 }
 
 func callDemoTool(cmd *cobra.Command, endpoint string) error {
-	client, err := host.Connect(cmd.Context(), endpoint, new(fasthttp.RequestHeader), "")
+	client, err := remote.Connect(cmd.Context(), endpoint, nil, time.Minute)
 	if err != nil {
 		return err
 	}

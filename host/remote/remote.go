@@ -66,3 +66,12 @@ func (s *Server) Transport(patience time.Duration) client.HTTP {
 		return trip.Reply(&resp.Header, body), nil
 	}
 }
+
+// Connect returns a client of the server at a URL, in the newest revision that both speak.
+func Connect(ctx context.Context, endpoint string, headers []string, patience time.Duration) (*client.Client, error) {
+	server, err := Parse(endpoint, headers)
+	if err != nil {
+		return nil, err
+	}
+	return client.Connect(ctx, server.Transport(patience), "")
+}
