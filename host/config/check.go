@@ -50,8 +50,7 @@ func isHost(host string) bool {
 	return host != "" && httpguts.ValidHostHeader(host) && !strings.ContainsAny(host, ":[]%*")
 }
 
-func (l *linker) checkService(entry *serviceEntry) {
-	s := &entry.Service
+func (l *linker) checkService(s *Service) {
 	s.Protocol = strings.ToLower(s.Protocol)
 	if !l.speaksHTTP([]string{s.Protocol}, s.Pos) {
 		l.refuseEntity(&s.Entity, "a service's protocol is supported only as http or https")
@@ -61,7 +60,7 @@ func (l *linker) checkService(entry *serviceEntry) {
 		s.Host = host
 	}
 	switch {
-	case s.Host == "" && entry.URL.Value == "":
+	case s.Host == "" && s.url.Value == "":
 		l.invalid(s.Pos, "a service needs a url or a host; add one")
 	case s.Host != "" && !isHost(s.Host):
 		l.invalid(s.Pos, "host must be a bare name or address; write a whole address as url")

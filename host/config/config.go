@@ -24,8 +24,10 @@ type Config struct {
 	Upstreams      []*Upstream
 	Certificates   []*Certificate
 	CACertificates []*CACertificate
+	// SelectTags are those of _info, which every entity has been given.
+	SelectTags []string
 
-	scopes  scopes
+	plugins pluginIndex
 	secrets secrets
 }
 
@@ -62,6 +64,8 @@ type Service struct {
 	Upstream          *Upstream // the upstream that Host names, if any
 	ClientCertificate *Certificate
 	CACertificates    []*CACertificate
+
+	url Text // as the file gave it, if it did
 }
 
 // Route says which requests go to a service.

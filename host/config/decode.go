@@ -139,12 +139,14 @@ func (d *decoder) object(node *document.Node, v reflect.Value, f *field) {
 		d.member(node, v, &l.fields[i])
 	}
 	for _, member := range node.Fields {
-		if member.Value.IsSet() && l.field(member.Key) == nil && member.Key != "_comment" && member.Key != "_ignore" {
+		if member.Value.IsSet() && l.field(member.Key) == nil && !isComment(member.Key) {
 			hint := cmp.Or(Suggest(member.Key, l.names), "; remove it")
 			d.unsupported(member.Value.Pos, "unknown field %q%s", member.Key, hint)
 		}
 	}
 }
+
+func isComment(key string) bool { return key == "_comment" || key == "_ignore" }
 
 func (d *decoder) member(object *document.Node, parent reflect.Value, f *field) {
 	node, v := object.Get(f.name), parent.FieldByIndex(f.index)

@@ -23,11 +23,13 @@ type file struct {
 	Certificates   []*certificateEntry `json:"certificates"`
 	CACertificates []*CACertificate    `json:"ca_certificates"`
 	// These act only through plugins or fields that are refused by name.
-	Partials  Ignored `json:"partials"`
-	Keys      Ignored `json:"keys"`
-	KeySets   Ignored `json:"key_sets"`
-	Licenses  Ignored `json:"licenses"`
-	RBACRoles Ignored `json:"rbac_roles"`
+	Partials       Ignored `json:"partials"`
+	Keys           Ignored `json:"keys"`
+	KeySets        Ignored `json:"key_sets"`
+	Licenses       Ignored `json:"licenses"`
+	RBACRoles      Ignored `json:"rbac_roles"`
+	AIModels       Refused `json:"ai_models"`
+	CustomEntities Refused `json:"custom_entities"`
 }
 
 // header is the part of each file that bears on how all files are read.

@@ -57,7 +57,8 @@ func link(p *parser, files []*file, complete bool) {
 	for _, entry := range l.plugins {
 		l.addPlugin(entry)
 	}
-	l.config.scopes = newScopes(l.config.Plugins)
+	l.config.SelectTags = l.shared.Info.SelectTags
+	l.config.plugins = newPluginIndex(l.config.Plugins)
 }
 
 func each[T any](files []*file, list func(*file) []T, add func(T)) {
@@ -182,7 +183,8 @@ func (l *linker) addService(entry *serviceEntry) {
 		l.disabled[&entry.Entity] = true
 		return
 	}
-	l.checkService(entry)
+	service.url = entry.URL
+	l.checkService(service)
 	if service.Upstream = l.upstreams[entry.Host]; service.Upstream != nil {
 		service.Unsupported = service.Unsupported || service.Upstream.Unsupported
 		if !slices.ContainsFunc(service.Upstream.Targets, func(t *Target) bool { return t.Weight > 0 }) {
@@ -269,11 +271,11 @@ func (l *linker) addPlugin(entry *pluginEntry) {
 		return
 	}
 	identity := []string{p.Name}
-	for _, scope := range p.scopeEntities() {
-		if l.disabled[scope] {
+	for _, scope := range p.scopes() {
+		if l.disabled[scope.Entity] {
 			return
 		}
-		identity = append(identity, scope.ID)
+		identity = append(identity, scope.key, scope.ID)
 	}
 	key := strings.Join(identity, " ")
 	if first, taken := l.claim("plugin scope", key, p.Pos); taken {

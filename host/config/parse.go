@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -40,7 +39,7 @@ func Parse(sources []Source, options Options) (*Config, Problems) {
 	}
 	p := &parser{
 		options: options,
-		config:  &Config{secrets: secrets{}},
+		config:  &Config{secrets: secrets{variables: map[string]string{}, labels: map[string]string{}}},
 		shared:  header{PluginConfigs: map[string]*document.Node{}},
 		vaults:  map[string]*vault{},
 	}
@@ -61,6 +60,7 @@ func Parse(sources []Source, options Options) (*Config, Problems) {
 		files[i] = p.readEntities(root)
 	}
 	link(p, files, complete)
+	p.config.secrets.seal()
 	return p.config, p.config.Redact(p.report())
 }
 
@@ -139,7 +139,7 @@ func (p *parser) readHeader(root *document.Node) {
 	defaults, more := &all.Info.Defaults, h.Info.Defaults
 	defaults.Service, defaults.Route = overlay(defaults.Service, more.Service), overlay(defaults.Route, more.Route)
 	defaults.Upstream, defaults.Target = overlay(defaults.Upstream, more.Upstream), overlay(defaults.Target, more.Target)
-	for name := range maps.Keys(h.PluginConfigs) {
+	for name := range h.PluginConfigs {
 		all.PluginConfigs[name] = overlay(all.PluginConfigs[name], h.PluginConfigs[name])
 	}
 	for _, v := range h.Vaults {
@@ -154,13 +154,13 @@ func (p *parser) readEntities(root *document.Node) *file {
 		if strings.HasPrefix(key, "x-") || isHeaderKey(key) { // x- keys hold YAML anchors
 			return true
 		}
-		// A misspelt "plugins" belongs to no route, so it cannot be skipped safely.
-		hint := Suggest(key, known.names)
-		if known.field(key) == nil && hint != "" {
+		// It may hold a guard and belongs to no route, so it cannot be skipped.
+		unknown := known.field(key) == nil && !isComment(key) && !isEmpty(root.Get(key))
+		if unknown {
+			hint := cmp.Or(Suggest(key, known.names), "; remove it, or start its name with x- if it only holds YAML anchors")
 			p.invalid(root.Get(key).Pos, "unknown field %q%s", key, hint)
-			return true
 		}
-		return false
+		return unknown
 	}), f)
 	return f
 }

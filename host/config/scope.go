@@ -6,15 +6,15 @@ import (
 	"slices"
 )
 
-// scopes holds the plugins by the narrowest of route and service that they name.
-type scopes struct {
+// pluginIndex holds the plugins by the narrowest of route and service that they name.
+type pluginIndex struct {
 	local map[*Entity][]*Plugin
 	// global is by plugin name, for routes that accept only http, only https, and both.
 	global [3]map[string][]*Plugin
 }
 
-func newScopes(plugins []*Plugin) scopes {
-	s := scopes{local: map[*Entity][]*Plugin{}, global: [3]map[string][]*Plugin{{}, {}, {}}}
+func newPluginIndex(plugins []*Plugin) pluginIndex {
+	s := pluginIndex{local: map[*Entity][]*Plugin{}, global: [3]map[string][]*Plugin{{}, {}, {}}}
 	for _, p := range slices.SortedStableFunc(slices.Values(plugins), bestScopeFirst) {
 		switch {
 		case p.Route != nil:
@@ -38,11 +38,11 @@ func newScopes(plugins []*Plugin) scopes {
 func (c *Config) PluginsFor(r *Route) map[string][]*Plugin {
 	byName := map[string][]*Plugin{}
 	if bits := protocolBits(r.Protocols); bits != 0 {
-		maps.Copy(byName, c.scopes.global[bits-1])
+		maps.Copy(byName, c.plugins.global[bits-1])
 	}
-	local := c.scopes.local[&r.Entity]
+	local := c.plugins.local[&r.Entity]
 	if r.Service != nil {
-		local = slices.Concat(local, c.scopes.local[&r.Service.Entity])
+		local = slices.Concat(local, c.plugins.local[&r.Service.Entity])
 	}
 	own := map[string][]*Plugin{}
 	for _, p := range local {
@@ -73,22 +73,26 @@ func (p *Plugin) runsOn(r *Route) bool {
 	return protocolBits(p.Protocols)&protocolBits(r.Protocols) != 0
 }
 
-// scopeEntities returns the entities that the plugin is limited to.
-func (p *Plugin) scopeEntities() []*Entity {
-	var entities []*Entity
+// scope is an entity that a plugin is limited to.
+type scope struct {
+	*Entity
+	key, name string
+}
+
+func (p *Plugin) scopes() (limits []scope) {
 	if p.Consumer != nil {
-		entities = append(entities, &p.Consumer.Entity)
+		limits = append(limits, scope{&p.Consumer.Entity, "consumer", p.Consumer.Username})
 	}
 	if p.ConsumerGroup != nil {
-		entities = append(entities, &p.ConsumerGroup.Entity)
+		limits = append(limits, scope{&p.ConsumerGroup.Entity, "consumer_group", p.ConsumerGroup.Name})
 	}
 	if p.Route != nil {
-		entities = append(entities, &p.Route.Entity)
+		limits = append(limits, scope{&p.Route.Entity, "route", p.Route.Name})
 	}
 	if p.Service != nil {
-		entities = append(entities, &p.Service.Entity)
+		limits = append(limits, scope{&p.Service.Entity, "service", p.Service.Name})
 	}
-	return entities
+	return limits
 }
 
 // specificity ranks as Kong does: more scopes win, and among as many a consumer

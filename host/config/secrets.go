@@ -11,9 +11,12 @@ import (
 	"github.com/sluice/sluice/mcp/document"
 )
 
-// secrets maps each value that came from outside the files to the text that
-// stands for it in messages.
-type secrets map[string]string
+// secrets are the values that came from outside the files.
+type secrets struct {
+	variables map[string]string // from a variable's value to its name
+	labels    map[string]string // from each form of a value to what stands for it in messages
+	replacer  *strings.Replacer // of the labels, once the files are read
+}
 
 // shortValue is the length below which a value, such as "1" or "get", also
 // occurs by chance inside other text.
@@ -21,37 +24,43 @@ const shortValue = 6
 
 // add records a value in the forms that a message may hold: whole, quoted and,
 // since templates are not escaped, line by line.
-func (s secrets) add(value, label string) {
+func (s *secrets) add(value, label string) {
 	for _, form := range append(strings.Split(value, "\n"), value) {
 		if form = strings.TrimSpace(form); form != "" {
 			quoted := strconv.Quote(form)
-			s[form], s[quoted[1:len(quoted)-1]] = label, label
+			s.labels[form], s.labels[quoted[1:len(quoted)-1]] = label, label
 		}
 	}
 }
 
-func (s secrets) replacer() *strings.Replacer {
-	longestFirst := slices.SortedFunc(maps.Keys(s), func(a, b string) int {
+func (s *secrets) seal() {
+	longestFirst := slices.SortedFunc(maps.Keys(s.labels), func(a, b string) int {
 		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
 	})
 	var pairs []string
 	for _, value := range longestFirst {
 		if len(value) < shortValue {
-			pairs = append(pairs, `"`+value+`"`, `"`+s[value]+`"`)
+			pairs = append(pairs, `"`+value+`"`, `"`+s.labels[value]+`"`)
 		} else {
-			pairs = append(pairs, value, s[value])
+			pairs = append(pairs, value, s.labels[value])
 		}
 	}
-	return strings.NewReplacer(pairs...)
+	s.replacer = strings.NewReplacer(pairs...)
+}
+
+func (s *secrets) replace(text string) string {
+	if s.replacer == nil {
+		return text
+	}
+	return s.replacer.Replace(text)
 }
 
 // Redact returns the problems with each value from the environment or a vault
 // replaced by the name of its variable.
 func (c *Config) Redact(problems Problems) Problems {
-	replacer := c.secrets.replacer()
 	redacted := slices.Clone(problems)
 	for i := range redacted {
-		redacted[i].Message = replacer.Replace(redacted[i].Message)
+		redacted[i].Message = c.secrets.replace(redacted[i].Message)
 	}
 	return redacted
 }
@@ -61,6 +70,7 @@ func (p *parser) variable(name string) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("the environment variable %s is not set%s", name, cmp.Or(p.options.UnsetHint, "; export it"))
 	}
+	p.config.secrets.variables[value] = name
 	p.config.secrets.add(value, "$"+name)
 	return value, nil
 }
@@ -98,6 +108,8 @@ func (p *parser) resolveVault(node *document.Node) {
 	name, key, _ := strings.Cut(rest, "/")
 	store := p.vaults[prefix]
 	switch {
+	case node.Text == Hidden:
+		p.unresolved.Add(Invalid, node.Pos, "a dump has left this value out; put it back")
 	case store == nil && slices.Contains([]string{"aws", "azure", "conjur", "gcp", "hcv", "konnect"}, prefix),
 		store != nil && (store.Name != "env" || store.Unsupported):
 		p.unsupported(node.Pos, "the vault %q is not supported; put the secret in the environment and write {vault://env/name}", prefix)
@@ -125,6 +137,7 @@ func (p *parser) vaultValue(variable, key string) (string, error) {
 	if !member.IsSet() || member.Kind > document.String {
 		return "", fmt.Errorf("the environment variable %s must hold a JSON object with the field %q", variable, key)
 	}
+	p.config.secrets.variables[member.Text] = variable + "/" + key
 	p.config.secrets.add(member.Text, "$"+variable)
 	return member.Text, nil
 }

@@ -35,6 +35,7 @@ var readings = map[string]struct{ text, json string }{
 	"flow YAML":         {"{a: b, c: [d]}", `{"a":"b","c":["d"]}`},
 	"own key wins":      {"a: &a {x: 1, y: 1}\nb: {x: 2, <<: *a}\nc: {<<: *a, x: 3}", `{"a":{"x":1,"y":1},"b":{"x":2,"y":1},"c":{"x":3,"y":1}}`},
 	"first merge wins":  {"- &a {x: 1}\n- &b {x: 2, y: 2}\n- <<: [*a, *b]", `[{"x":1},{"x":2,"y":2},{"x":1,"y":2}]`},
+	"awkward text":      {`[[["${{ x }}", "a: #b\n"], {}], {"": [], "no": {"a": "\\"}}]`, `[[["${{ x }}","a: #b\n"],{}],{"":[],"no":{"a":"\\"}}]`},
 	"quoted merge key":  {`"<<": 1`, `{"<<":1}`},
 	"key ending in <<":  {`a<<: 1`, `{"a<<":1}`},
 }
@@ -157,6 +158,10 @@ func FuzzParse(f *testing.F) {
 		}
 		if text := node.AppendJSON(nil); !json.Valid(text) {
 			t.Fatalf("not JSON: %s", text)
+		}
+		again, err := document.Parse("f", node.AppendYAML(nil))
+		if err != nil || !reflect.DeepEqual(again.Any(), node.Any()) {
+			t.Fatalf("reads back differently (%v):\n%s", err, node.AppendYAML(nil))
 		}
 	})
 }

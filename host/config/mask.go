@@ -1,0 +1,80 @@
+package config
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// Hidden stands for a secret in a dump. It is a reference that fails a load,
+// because a plain placeholder would become a key that everyone knows.
+const Hidden = "{vault://redacted}"
+
+// carriers are the fields whose values are sent or handed on as they are, and
+// so may be credentials under any name.
+var carriers = []string{"query", "querystring", "headers", "body", "json", "env", "cookies"}
+
+// Mask returns a copy of exported fields, of the same shape, without secrets. A
+// value that is a whole environment variable becomes a vault reference to it,
+// and any other secret becomes Hidden.
+func (c *Config) Mask(fields *document.Node) *document.Node {
+	return c.mask(fields, false)
+}
+
+func (c *Config) mask(node *document.Node, hide bool) *document.Node {
+	hide = hide || node.Secret
+	masked := &document.Node{Kind: node.Kind, Text: node.Text}
+	afterFlag := false
+	for _, item := range node.Items {
+		masked.Items = append(masked.Items, c.mask(item, hide || afterFlag))
+		afterFlag = strings.HasPrefix(item.Text, "-") && secret.IsCredentialName(item.Text)
+	}
+	for _, member := range node.Fields {
+		value := c.mask(member.Value, hide || holdsSecret(member))
+		masked.Fields = append(masked.Fields, document.Field{Key: member.Key, Value: value})
+	}
+	if node.Kind == document.String || node.Kind == document.Number {
+		// A short value may equal a variable's by chance.
+		if reference := c.secrets.reference(node.Text); reference != "" && (hide || len(node.Text) >= shortValue) {
+			return document.NewString(reference)
+		}
+		if hide || embedsSecret(node.Text) {
+			return document.NewString(Hidden)
+		}
+	}
+	return masked
+}
+
+// holdsSecret goes by a field's name, for the settings that have no type to say so.
+func holdsSecret(member document.Field) bool {
+	if slices.Contains(carriers, member.Key) {
+		// A plain list under such a name only names headers, as in cors.
+		return member.Value.Kind == document.Object ||
+			slices.ContainsFunc(member.Value.Items, func(item *document.Node) bool { return strings.Contains(item.Text, ":") })
+	}
+	words := strings.FieldsFunc(member.Key, func(r rune) bool { return r == '_' || r == '-' })
+	return member.Value.Kind < document.Array && len(words) > 0 && secret.IsCredentialName(words[len(words)-1])
+}
+
+// embedsSecret recognises a URL with a user or query, and token=value.
+func embedsSecret(text string) bool {
+	if address, err := url.Parse(text); err == nil && address.Host != "" {
+		return address.User != nil || address.RawQuery != ""
+	}
+	end := strings.IndexAny(text, "=:")
+	return end > 0 && !strings.ContainsAny(text[:end], " {(.\"") && secret.IsCredentialName(text[:end])
+}
+
+// reference returns what stands for a text that holds an outside value, or "".
+func (s *secrets) reference(text string) string {
+	if name, whole := s.variables[text]; whole && text != "" {
+		return "{vault://env/" + name + "}"
+	}
+	if s.replace(text) != text {
+		return Hidden
+	}
+	return ""
+}
