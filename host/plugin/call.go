@@ -33,6 +33,8 @@ type Call struct {
 	Match router.Match
 	// Route is the route that the request matched. Where none did, it has no ID.
 	Route *Route
+	// Admitting is the route whose Access or Tool hooks are running: Route, or a tool's.
+	Admitting *Route
 	Identity
 	Record
 
@@ -106,6 +108,7 @@ func (c *Call) Admit(route *Route) error {
 	if route.Unavailable {
 		return ErrUnavailable
 	}
+	c.Admitting = route
 	for _, slot := range route.slots {
 		instance := slot.pick(c)
 		if instance == nil || instance.Access == nil || slices.ContainsFunc(c.admitted, instance.sameAs) {
@@ -204,7 +207,7 @@ func (c *Call) Detach() {
 func (c *Call) Finish() {
 	c.finish()
 	c.releaseBody()
-	c.Route, c.Match.Route, c.Identity = nil, nil, Identity{}
+	c.Route, c.Admitting, c.Match.Route, c.Identity = nil, nil, nil, Identity{}
 	c.Record.reset()
 	c.admitted, c.upstreamHeaders, c.values = emptied(c.admitted), emptied(c.upstreamHeaders), emptied(c.values)
 	c.withheldHeaders, c.withheldQuery = c.withheldHeaders[:0], c.withheldQuery[:0]

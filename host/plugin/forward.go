@@ -25,9 +25,6 @@ func (c *Call) ForwardUnfiltered(ctx context.Context, ex *Exchange) error {
 }
 
 func (c *Call) send(ctx context.Context, ex *Exchange, filtered bool) error {
-	if ex.Route.Upstream == nil {
-		return Refuse(fasthttp.StatusServiceUnavailable, "no Service found with those values")
-	}
 	c.recordRequest(ex)
 	err := c.prepare(ex)
 	if err == nil {
@@ -84,6 +81,9 @@ func (c *Call) fetchThrough(ctx context.Context, ex *Exchange, slots []slot, fil
 const smallBody = 256 << 10
 
 func (c *Call) fetch(ctx context.Context, ex *Exchange, filtered bool) error {
+	if ex.Route.Upstream == nil {
+		return Refuse(fasthttp.StatusServiceUnavailable, "no Service found with those values")
+	}
 	if !ex.MayStream {
 		return ex.Route.Upstream.Do(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
 	}

@@ -13,6 +13,8 @@ import (
 // Record is what happened in a call, for Log hooks. It holds no secret of the gateway's.
 type Record struct {
 	Started time.Time
+	// Correlation is the id that correlation-id gave the call, if any.
+	Correlation Header
 	// ToolRoute is the route of the tool that was called, or nil.
 	ToolRoute *Route
 	// Trip is the last trip to an upstream. Its Status is 0 if none was answered.

@@ -4,14 +4,35 @@ package plugins
 
 import (
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/correlationid"
+	"github.com/sluice/sluice/host/plugins/cors"
 	"github.com/sluice/sluice/host/plugins/filelog"
 	"github.com/sluice/sluice/host/plugins/mcpproxy"
+	"github.com/sluice/sluice/host/plugins/proxycache"
+	"github.com/sluice/sluice/host/plugins/ratelimiting"
+	"github.com/sluice/sluice/host/plugins/ratelimitingadvanced"
+	"github.com/sluice/sluice/host/plugins/requestsizelimiting"
+	"github.com/sluice/sluice/host/plugins/requesttermination"
+	"github.com/sluice/sluice/host/plugins/requesttransformer"
+	"github.com/sluice/sluice/host/plugins/requesttransformeradvanced"
+	"github.com/sluice/sluice/host/plugins/responsetransformer"
 )
 
 // All is every plugin, by name.
 var All = []*plugin.Kind{
+	&correlationid.Kind,
+	&cors.Kind,
 	&filelog.Kind,
 	&mcpproxy.Kind,
+	&proxycache.AdvancedKind,
+	&proxycache.Kind,
+	&ratelimiting.Kind,
+	&ratelimitingadvanced.Kind,
+	&requestsizelimiting.Kind,
+	&requesttermination.Kind,
+	&requesttransformer.Kind,
+	&requesttransformeradvanced.Kind,
+	&responsetransformer.Kind,
 }
 
 // Find returns the plugin of that name, or nil.

@@ -33,8 +33,8 @@ type Origin struct {
 	Host   string
 	Port   int // 0 is the scheme's
 
-	// Targets share the traffic in place of Host and Port. Each is addressed
-	// by its own name, in the Host header and in TLS, unless HostHeader is set.
+	// Targets, unless nil, share the traffic in place of Host and Port. Each is
+	// addressed by its own name, in Host and in TLS, unless HostHeader is set.
 	Targets    []Target
 	HostHeader string
 	Health     Health

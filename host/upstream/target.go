@@ -38,7 +38,7 @@ type target struct {
 
 func newTargets(origin *Origin) []*target {
 	wanted := origin.Targets
-	if len(wanted) == 0 {
+	if wanted == nil {
 		port := defaultPorts[origin.Scheme]
 		if origin.Port != 0 {
 			port = strconv.Itoa(origin.Port)

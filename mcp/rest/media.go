@@ -30,6 +30,9 @@ func isJSON(mediaType string) bool {
 	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 }
 
+// IsJSON reports whether a Content-Type names JSON.
+func IsJSON(contentType []byte) bool { return isJSON(essence(string(contentType))) }
+
 var textEndings = []string{"json", "/xml", "+xml", "yaml", "jsonl", "json-seq", "javascript", "graphql", "toml", "sql", "urlencoded"}
 
 func isText(mediaType string) bool {

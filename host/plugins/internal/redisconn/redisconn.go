@@ -1,0 +1,150 @@
+// Package redisconn is the connection to Redis or Valkey through which
+// replicas share limits and cached replies. It may import what a plugin may.
+//
+// It builds on redigo because go-redis would add 3 MB to the binary, and 11 MB
+// once anything runs text/template, which makes the linker keep every method.
+package redisconn
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+const (
+	defaultTimeout = 2000 // milliseconds
+	// retryInterval is how long calls skip a Redis that has failed, rather
+	// than each wait for its timeout.
+	retryInterval = time.Second
+)
+
+// ErrDown is what Do returns while Redis cannot be used.
+var ErrDown = errors.New("redis is unavailable")
+
+// Settings is the redis object of Kong's plugins.
+type Settings struct {
+	Host           string `json:"host" default:"127.0.0.1"`
+	Port           int    `json:"port" default:"6379" check:"min=0,max=65535"`
+	Database       int    `json:"database" check:"min=0"`
+	Username       string `json:"username"`
+	Password       string `json:"password" check:"secret"`
+	SSL            bool   `json:"ssl"`
+	SSLVerify      bool   `json:"ssl_verify" default:"true"`
+	ServerName     string `json:"server_name" doc:"The name in the server's certificate, if not host."`
+	Timeout        int    `json:"timeout" check:"min=0,max=2147483646" doc:"Milliseconds, for each timeout that is not set; 2000 when unset."`
+	ConnectTimeout int    `json:"connect_timeout" check:"min=0,max=2147483646"`
+	ReadTimeout    int    `json:"read_timeout" check:"min=0,max=2147483646"`
+	SendTimeout    int    `json:"send_timeout" check:"min=0,max=2147483646"`
+	PoolSize       int    `json:"keepalive_pool_size" default:"256" check:"min=1" doc:"The most connections."`
+
+	KeepaliveBacklog       config.Ignored `json:"keepalive_backlog"`
+	ConnectionIsProxied    config.Ignored `json:"connection_is_proxied"`
+	ClusterMaxRedirections config.Ignored `json:"cluster_max_redirections"`
+	SentinelRole           config.Ignored `json:"sentinel_role"`
+	ClusterNodes           config.Refused `json:"cluster_nodes"`
+	ClusterAddresses       config.Refused `json:"cluster_addresses"`
+	SentinelMaster         config.Refused `json:"sentinel_master"`
+	SentinelNodes          config.Refused `json:"sentinel_nodes"`
+	SentinelAddresses      config.Refused `json:"sentinel_addresses"`
+	SentinelUsername       config.Refused `json:"sentinel_username"`
+	SentinelPassword       config.Refused `json:"sentinel_password" check:"secret"`
+	CloudAuthentication    config.Refused `json:"cloud_authentication"`
+	ProxyType              config.Refused `json:"redis_proxy_type"`
+}
+
+// Client is a pool of connections to one server.
+type Client struct {
+	pool     redis.Pool
+	poolWait time.Duration
+	log      *slog.Logger
+	// In Unix nanoseconds: when a connection last broke, and when to try a
+	// server that is down again, or 0 while it is up.
+	brokeAt, retryAt atomic.Int64
+}
+
+// Shared returns the client for these settings, which outlives reloads. It
+// connects on first use.
+func Shared(setup *plugin.Setup, s Settings) *Client {
+	return plugin.Shared(setup.Load, s, func() (*Client, func()) {
+		c := newClient(s, setup.Log)
+		return c, func() { _ = c.pool.Close() }
+	})
+}
+
+func newClient(s Settings, log *slog.Logger) *Client {
+	timeout := func(milliseconds int) time.Duration {
+		return time.Duration(cmp.Or(milliseconds, s.Timeout, defaultTimeout)) * time.Millisecond
+	}
+	options := []redis.DialOption{
+		redis.DialDatabase(s.Database), redis.DialUsername(s.Username), redis.DialPassword(s.Password),
+		redis.DialUseTLS(s.SSL), redis.DialTLSConfig(&tls.Config{ServerName: s.ServerName, InsecureSkipVerify: !s.SSLVerify}),
+		redis.DialConnectTimeout(timeout(s.ConnectTimeout)), redis.DialTLSHandshakeTimeout(timeout(s.ConnectTimeout)),
+		redis.DialReadTimeout(timeout(s.ReadTimeout)), redis.DialWriteTimeout(timeout(s.SendTimeout)),
+	}
+	c := &Client{poolWait: timeout(s.ConnectTimeout), log: log}
+	c.pool = redis.Pool{
+		MaxIdle: s.PoolSize, MaxActive: s.PoolSize, Wait: true, IdleTimeout: time.Minute,
+		Dial: func() (redis.Conn, error) {
+			return redis.Dial("tcp", net.JoinHostPort(s.Host, strconv.Itoa(s.Port)), options...)
+		},
+		// A restart breaks every idle connection, so one that broke condemns the rest.
+		TestOnBorrow: func(_ redis.Conn, lastUsed time.Time) error {
+			if lastUsed.UnixNano() <= c.brokeAt.Load() {
+				return ErrDown
+			}
+			return nil
+		},
+	}
+	return c
+}
+
+// Do runs command on a connection. If that was stale it runs it again, so
+// running twice must do no harm. Every failure is logged and is ErrDown.
+func (c *Client) Do(command func(redis.Conn) (any, error)) (any, error) {
+	retryAt, now := c.retryAt.Load(), time.Now()
+	if retryAt != 0 && (now.UnixNano() < retryAt || !c.retryAt.CompareAndSwap(retryAt, now.Add(retryInterval).UnixNano())) {
+		return nil, ErrDown
+	}
+	reply, stale, err := c.try(command)
+	if stale {
+		reply, _, err = c.try(command)
+	}
+	if err != nil {
+		if c.retryAt.Swap(time.Now().Add(retryInterval).UnixNano()) == 0 {
+			c.log.Warn("Redis is unavailable: limits and cached replies are not shared until it is back", "cause", err)
+		}
+		return nil, ErrDown
+	}
+	if retryAt != 0 && c.retryAt.Swap(0) != 0 {
+		c.log.Info("Redis is available again")
+	}
+	return reply, nil
+}
+
+func (c *Client) try(command func(redis.Conn) (any, error)) (reply any, stale bool, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.poolWait)
+	defer cancel()
+	conn, err := c.pool.GetContext(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	defer conn.Close()
+	if reply, err = command(conn); err == nil {
+		return reply, false, nil
+	}
+	// Also after a refusal such as READONLY, which a failover mends for new connections.
+	c.brokeAt.Store(time.Now().UnixNano())
+	return nil, conn.Err() != nil && !errors.Is(err, os.ErrDeadlineExceeded), err
+}

@@ -1,0 +1,225 @@
+package transform
+
+import (
+	"mime"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/mcp/rest"
+)
+
+// RequestFields are the lists under one verb of a request transformer.
+type RequestFields struct {
+	Headers     []config.Text `json:"headers"`
+	Querystring []config.Text `json:"querystring"`
+	Body        []config.Text `json:"body"`
+}
+
+// Request is the configuration of either request transformer.
+type Request struct {
+	Method                               string
+	URI                                  config.Text
+	Remove, Rename, Replace, Add, Append RequestFields
+	ReplaceTypes, AddTypes, AppendTypes  []string
+	// Allow, unless empty, lists the only fields that a body keeps.
+	Allow []string
+	// Nested makes names in a JSON body paths.
+	Nested bool
+}
+
+func (r *Request) lists(of func(RequestFields) []config.Text) Lists {
+	return Lists{Remove: of(r.Remove), Rename: of(r.Rename), Replace: of(r.Replace), Add: of(r.Add), Append: of(r.Append)}
+}
+
+// Hooks returns the plugin.
+func (r *Request) Hooks(setup *plugin.Setup) plugin.Hooks {
+	bodyLists := r.lists(func(f RequestFields) []config.Text { return f.Body })
+	bodyLists.ReplaceTypes, bodyLists.AddTypes, bodyLists.AppendTypes = r.ReplaceTypes, r.AddTypes, r.AppendTypes
+	t := &requestTransformer{
+		method:  strings.ToUpper(r.Method),
+		uri:     compileTemplate(setup, r.URI.Pos, "replace.uri", r.URI.Value),
+		headers: newRuleSet(setup, part{field: headersField, templates: true}, r.lists(func(f RequestFields) []config.Text { return f.Headers })),
+		query:   newRuleSet(setup, part{field: "querystring", templates: true}, r.lists(func(f RequestFields) []config.Text { return f.Querystring })),
+		body:    newRuleSet(setup, part{field: "body", templates: true, nested: r.Nested}, bodyLists),
+		allowed: r.Allow,
+	}
+	t.formRules = t.body.rules
+	if r.Nested { // a form's names are never paths
+		t.formRules = part{field: "body", templates: true}.compile(setup, bodyLists)
+	}
+	if t.method != "" && !httpguts.ValidHeaderFieldName(t.method) {
+		setup.Invalid(setup.Plugin.Pos, "http_method must be a method such as POST")
+	}
+	if slices.ContainsFunc(t.uri, func(piece []term) bool { return piece[0].table == "" && strings.ContainsAny(piece[0].text, "?#") }) {
+		setup.Invalid(r.URI.Pos, "replace.uri is only the path; put parameters in add.querystring")
+	}
+	if r.Nested && slices.ContainsFunc(r.Allow, func(name string) bool { return strings.ContainsAny(name, ".[") }) {
+		setup.Unsupported(setup.Plugin.Pos, "allow.body takes only top-level names; use the jq plugin for nested ones")
+	}
+	return plugin.Hooks{Request: t.transform, ReadsRequestBody: t.editsBody()}
+}
+
+type requestTransformer struct {
+	method               string
+	uri                  template
+	headers, query, body ruleSet
+	formRules            []rule
+	allowed              []string
+}
+
+func (t *requestTransformer) editsBody() bool { return len(t.body.rules) > 0 || len(t.allowed) > 0 }
+
+func (t *requestTransformer) transform(call *plugin.Call, ex *plugin.Exchange) error {
+	// Templates see the request as it was before any rule.
+	path := t.uri.render(call, ex, asPath)
+	headerValues := t.headers.render(call, ex, asWritten)
+	queryValues := t.query.render(call, ex, asText)
+	bodyValues := t.body.render(call, ex, asText)
+
+	req := &ex.Request
+	if t.method != "" {
+		req.HTTP.Header.SetMethod(t.method)
+	}
+	if t.uri != nil {
+		if err := setPath(req, path); err != nil {
+			return err
+		}
+	}
+	if len(queryValues) > 0 {
+		query, err := parseForm(req.Query)
+		if err != nil {
+			return plugin.Refuse(fasthttp.StatusBadRequest, "the query cannot be transformed: %v", err)
+		}
+		applyAll(query, t.query.rules, queryValues)
+		req.Query = append(req.Query[:0], query.form()...)
+	}
+	// The body is read by the type that it came with, whatever the rules make of that.
+	if t.editsBody() {
+		if err := t.editBody(&req.HTTP, bodyValues); err != nil {
+			return err
+		}
+	}
+	return t.editHeaders(&req.HTTP.Header, headerValues)
+}
+
+func setPath(req *rest.Request, path string) error {
+	decoded, _ := url.PathUnescape(path) // asPath has escaped every piece
+	for segment := range strings.SplitSeq(decoded, "/") {
+		if segment == "." || segment == ".." {
+			return plugin.Refuse(fasthttp.StatusBadRequest, "a value for the upstream's path may not be . or ..")
+		}
+	}
+	req.Path = append(append(req.Path[:0], '/'), strings.TrimPrefix(path, "/")...)
+	return nil
+}
+
+func (t *requestTransformer) editHeaders(header *fasthttp.RequestHeader, values []string) error {
+	for i := range t.headers.rules {
+		r := &t.headers.rules[i]
+		if !httpguts.ValidHeaderFieldValue(values[i]) {
+			return plugin.Refuse(fasthttp.StatusBadRequest, "the value for header %s holds a control character", r.name)
+		}
+		if r.verb == verbReplace && strings.EqualFold(r.name, fasthttp.HeaderHost) {
+			header.SetHost(values[i]) // every request has one, though it is set only later
+		} else {
+			r.apply(headers{header}, values[i])
+		}
+	}
+	return nil
+}
+
+// editBody refuses a body that it should edit and cannot, which would
+// otherwise be a way round remove and replace.
+func (t *requestTransformer) editBody(req *fasthttp.Request, values []string) error {
+	for i, r := range t.body.rules {
+		if !fitsType(values[i], r.jsonType) {
+			return plugin.Refuse(fasthttp.StatusBadRequest, "the value for field %s is not a %s", r.name, r.jsonType)
+		}
+	}
+	contentType, body := req.Header.ContentType(), req.Body()
+	mediaType, _, _ := strings.Cut(strings.ToLower(string(contentType)), ";")
+	var form *members
+	var err error
+	switch mediaType = strings.TrimSpace(mediaType); {
+	case len(req.Header.ContentEncoding()) > 0:
+		return plugin.Refuse(fasthttp.StatusUnsupportedMediaType, "a compressed request body cannot be transformed; send it without Content-Encoding")
+	case len(body) == 0 && (req.Header.IsGet() || req.Header.IsHead()):
+		return nil
+	case rest.IsJSON(contentType):
+		if len(body) == 0 {
+			body = []byte("{}")
+		}
+		body, err = editJSON(body, t.body.rules, values, t.allowed)
+	case mediaType == "application/x-www-form-urlencoded":
+		if form, err = parseForm(body); err == nil {
+			body = t.editForm(form, values).form()
+		}
+	case mediaType == "multipart/form-data":
+		_, params, _ := mime.ParseMediaType(string(contentType)) // without a boundary the body does not parse
+		if form, err = parseMultipart(body, params["boundary"]); err == nil {
+			body, mediaType = t.editForm(form, values).multipart()
+			req.Header.SetContentType(mediaType)
+		}
+	}
+	if err != nil {
+		return plugin.Refuse(fasthttp.StatusBadRequest, "the request body cannot be transformed: %v", err)
+	}
+	if form != nil || rest.IsJSON(contentType) {
+		req.SetBodyRaw(body)
+	}
+	return nil
+}
+
+func (t *requestTransformer) editForm(form *members, values []string) *members {
+	applyAll(form, t.formRules, values)
+	form.keepOnly(t.allowed)
+	return form
+}
+
+// ruleSet is rules with what is known of their values at load.
+type ruleSet struct {
+	rules     []rule
+	constants []string
+	templated []int // the rules whose values are not
+	secrets   secret.Set
+}
+
+func newRuleSet(setup *plugin.Setup, p part, lists Lists) ruleSet {
+	s := ruleSet{rules: p.compile(setup, lists)}
+	for i, r := range s.rules {
+		text, isConstant := r.value.constant()
+		if !isConstant {
+			s.templated = append(s.templated, i)
+		}
+		s.constants = append(s.constants, text)
+		s.secrets = append(s.secrets, secret.Of(r.name, text, r.vault)...)
+	}
+	return s
+}
+
+// render returns each rule's value, and has the secret ones masked in the reply.
+func (s *ruleSet) render(call *plugin.Call, ex *plugin.Exchange, escape func(table, text string) string) []string {
+	ex.Secrets = append(ex.Secrets, s.secrets...)
+	if len(s.templated) == 0 {
+		return s.constants
+	}
+	values := slices.Clone(s.constants)
+	for _, i := range s.templated {
+		values[i] = s.rules[i].value.render(call, ex, escape)
+		ex.Secrets = append(ex.Secrets, secret.Of(s.rules[i].name, values[i], false)...)
+	}
+	return values
+}
+
+func applyAll(f fields, rules []rule, values []string) {
+	for i := range rules {
+		rules[i].apply(f, values[i])
+	}
+}
