@@ -31,6 +31,8 @@ type Options struct {
 	// AllowedHosts are names, besides localhost and those that routes give, by
 	// which a listener on loopback may be reached. "*" allows all.
 	AllowedHosts []string
+	// TrustedProxies are the peers whose X-Forwarded-For and X-Forwarded-Proto count.
+	TrustedProxies config.Networks
 }
 
 // Gateway serves one configuration at a time.

@@ -72,7 +72,8 @@ func (c *client) begin(http *fasthttp.RequestCtx) *plugin.Call {
 	c.BeginRequest()
 	c.snapshot = c.gateway.acquire()
 	c.call.Begin(http)
-	c.call.Route, c.call.ClientIP = c.snapshot.unrouted, c.peer
+	c.call.Route, c.call.Private = c.snapshot.unrouted, &c.snapshot.load.Private
+	c.call.ClientIP, c.call.Scheme = c.origin(&http.Request.Header)
 	return &c.call
 }
 

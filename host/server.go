@@ -61,10 +61,11 @@ func (l *clientListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{Conn: clientconn.New(conn), gateway: l.gateway, local: l.local, peer: ipOf(conn.RemoteAddr())}
-	c.call = plugin.Call{Context: c.Conn, Conn: c, Scheme: "http"}
+	c := &client{Conn: clientconn.New(conn), gateway: l.gateway, local: l.local, peer: ipOf(conn.RemoteAddr()), scheme: "http"}
+	c.proxied = l.gateway.options.TrustedProxies.Contains(c.peer)
+	c.call = plugin.Call{Context: c.Conn, Conn: c}
 	if _, secure := conn.(*tls.Conn); secure {
-		c.call.Scheme = "https"
+		c.scheme = "https"
 	}
 	c.untie = context.AfterFunc(l.gateway.aborted, func() { _ = c.Conn.Close() })
 	return c, nil
@@ -82,9 +83,12 @@ type client struct {
 	*clientconn.Conn
 	gateway *Gateway
 	// local says that the listener is on loopback.
-	local bool
-	peer  netip.Addr
-	untie func() bool
+	local  bool
+	peer   netip.Addr
+	scheme string
+	// proxied says that the peer is a trusted proxy.
+	proxied bool
+	untie   func() bool
 
 	call        plugin.Call
 	snapshot    *Snapshot

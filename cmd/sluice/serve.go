@@ -53,6 +53,7 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8000", "the `address` to serve on")
 	flags.StringSliceVar(&s.options.AllowedHosts, "allowed-host", nil, "a further `name` by which a listener on loopback is reached, as behind a local proxy")
+	flags.Var(&s.options.TrustedProxies, "trusted-proxy", "the `address` or CIDR range of a proxy whose X-Forwarded-For and X-Forwarded-Proto count")
 	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
 }
 

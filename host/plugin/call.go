@@ -10,8 +10,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/router"
+	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp"
 )
@@ -35,6 +35,8 @@ type Call struct {
 	Route *Route
 	// Admitting is the route whose Access or Tool hooks are running: Route, or a tool's.
 	Admitting *Route
+	// Private may be nil.
+	Private *PrivateNames
 	Identity
 	Record
 
@@ -43,6 +45,8 @@ type Call struct {
 	withheldHeaders []string
 	withheldQuery   []string
 	upstreamHeaders []Header
+	upstreamQuery   []byte
+	upstreamSecrets secret.Set
 	values          []keyedValue
 	body            *[]byte
 	download        *download
@@ -55,15 +59,6 @@ type Conn interface {
 	Release()
 	// EndOnShutdown makes a shutdown end the call rather than wait for it.
 	EndOnShutdown()
-}
-
-// Identity is who calls, as far as authentication has found out.
-type Identity struct {
-	Consumer *config.Consumer
-	// Credential stands for the key or the token's subject. It is no secret.
-	Credential string
-	// Claims is the JSON object of the access token's claims, or nil.
-	Claims []byte
 }
 
 type keyedValue struct{ key, value any }
@@ -124,7 +119,8 @@ func (c *Call) Admit(route *Route) error {
 
 // Readmit admits the call afresh, for a further message in the same request.
 func (c *Call) Readmit() error {
-	c.admitted, c.upstreamHeaders, c.Identity = c.admitted[:0], c.upstreamHeaders[:0], Identity{}
+	c.admitted, c.Identity = c.admitted[:0], Identity{}
+	c.clearUpstreamValues()
 	return c.Admit(c.Route)
 }
 
@@ -209,7 +205,8 @@ func (c *Call) Finish() {
 	c.releaseBody()
 	c.Route, c.Admitting, c.Match.Route, c.Identity = nil, nil, nil, Identity{}
 	c.Record.reset()
-	c.admitted, c.upstreamHeaders, c.values = emptied(c.admitted), emptied(c.upstreamHeaders), emptied(c.values)
+	c.admitted, c.values, c.Private = emptied(c.admitted), emptied(c.values), nil
+	c.clearUpstreamValues()
 	c.withheldHeaders, c.withheldQuery = c.withheldHeaders[:0], c.withheldQuery[:0]
 }
 

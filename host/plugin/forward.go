@@ -48,9 +48,7 @@ func (c *Call) prepare(ex *Exchange) error {
 	if ex.Route.PreserveHost {
 		header.SetHostBytes(c.HTTP.Request.Header.Host())
 	}
-	for _, set := range c.upstreamHeaders {
-		header.Set(set.Name, set.Value)
-	}
+	c.addUpstreamValues(ex)
 	if ex.Fixed != nil {
 		ex.Fixed.apply(ex)
 	}

@@ -17,25 +17,26 @@ type Header struct{ Name, Value string }
 
 // WithholdHeader keeps one of the client's headers from upstreams, filters and
 // logs. A plugin that checks a credential always withholds it, and where the
-// configuration says to forward it, does so with SetUpstreamHeader.
+// configuration says to forward it, does so with SendCredential.
 func (c *Call) WithholdHeader(name string) { c.withheldHeaders = append(c.withheldHeaders, name) }
 
 // WithholdQuery is WithholdHeader for a query parameter.
 func (c *Call) WithholdQuery(name string) { c.withheldQuery = append(c.withheldQuery, name) }
 
-// SetUpstreamHeader sets a header on every upstream request of the call, after the filters.
+// SetUpstreamHeader sets a header on every upstream request of the call, after the
+// filters. An empty value removes it.
 func (c *Call) SetUpstreamHeader(name, value string) {
 	c.upstreamHeaders = append(c.upstreamHeaders, Header{name, value})
 }
 
 // IsPrivateHeader reports whether a log must not show the header's value.
 func (c *Call) IsPrivateHeader(name []byte) bool {
-	return hasName(c.withheldHeaders, name) || secret.IsCredentialName(string(name))
+	return hasName(c.withheldHeaders, name) || c.Private.has(name) || secret.IsCredentialName(string(name))
 }
 
 // IsPrivateQuery reports whether a log must not show the parameter's value.
 func (c *Call) IsPrivateQuery(name string) bool {
-	return slices.Contains(c.withheldQuery, name) || secret.IsCredentialName(name)
+	return slices.Contains(c.withheldQuery, name) || c.Private.has([]byte(name)) || secret.IsCredentialName(name)
 }
 
 var (

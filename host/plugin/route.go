@@ -62,7 +62,7 @@ func (s slot) pick(call *Call) *Instance {
 	for _, instance := range s {
 		scope := instance.Config
 		if (scope.Consumer == nil || scope.Consumer == call.Consumer) &&
-			(scope.ConsumerGroup == nil || call.Consumer != nil && slices.Contains(call.Consumer.Groups, scope.ConsumerGroup)) &&
+			(scope.ConsumerGroup == nil || slices.Contains(call.ConsumerGroups(), scope.ConsumerGroup)) &&
 			slices.Contains(scope.Protocols, call.Scheme) {
 			return instance
 		}

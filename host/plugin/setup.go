@@ -32,7 +32,9 @@ type Load struct {
 	Instances []*Instance
 	// Published answers exact paths ahead of every route and its plugins.
 	Published map[string]func(*Call)
-	Problems  config.Problems
+	// Private has the names under which any route takes a credential.
+	Private  PrivateNames
+	Problems config.Problems
 	// Open returns a file's content. Plugins use Setup.ReadFile.
 	Open func(path string) ([]byte, error)
 }

@@ -4,9 +4,12 @@ package plugins
 
 import (
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/acl"
 	"github.com/sluice/sluice/host/plugins/correlationid"
 	"github.com/sluice/sluice/host/plugins/cors"
 	"github.com/sluice/sluice/host/plugins/filelog"
+	"github.com/sluice/sluice/host/plugins/iprestriction"
+	"github.com/sluice/sluice/host/plugins/keyauth"
 	"github.com/sluice/sluice/host/plugins/mcpproxy"
 	"github.com/sluice/sluice/host/plugins/proxycache"
 	"github.com/sluice/sluice/host/plugins/ratelimiting"
@@ -20,9 +23,12 @@ import (
 
 // All is every plugin, by name.
 var All = []*plugin.Kind{
+	&acl.Kind,
 	&correlationid.Kind,
 	&cors.Kind,
 	&filelog.Kind,
+	&iprestriction.Kind,
+	&keyauth.Kind,
 	&mcpproxy.Kind,
 	&proxycache.AdvancedKind,
 	&proxycache.Kind,

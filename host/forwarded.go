@@ -1,0 +1,59 @@
+package host
+
+import (
+	"bytes"
+	"net/netip"
+	"slices"
+
+	"github.com/valyala/fasthttp"
+)
+
+// origin returns the client's address and scheme: the connection's own, unless
+// the peer is a trusted proxy that says otherwise.
+func (c *client) origin(header *fasthttp.RequestHeader) (address netip.Addr, scheme string) {
+	address, scheme = c.peer, c.scheme
+	if !c.proxied {
+		return address, scheme
+	}
+	// Each proxy appends its own peer, so what stands left of the first
+	// untrusted address, from the right, is that client's invention.
+	for hop := range lastFirst(header.PeekAll(fasthttp.HeaderXForwardedFor)) {
+		if address = parseHop(string(hop)); !c.gateway.options.TrustedProxies.Contains(address) {
+			break
+		}
+	}
+	for protocol := range lastFirst(header.PeekAll(fasthttp.HeaderXForwardedProto)) {
+		if bytes.EqualFold(protocol, []byte("https")) {
+			return address, "https"
+		}
+		return address, "http"
+	}
+	return address, scheme
+}
+
+// lastFirst yields the items of a list header, from the right.
+func lastFirst(lines [][]byte) func(yield func([]byte) bool) {
+	return func(yield func([]byte) bool) {
+		for _, line := range slices.Backward(lines) {
+			for len(line) > 0 {
+				comma := bytes.LastIndexByte(line, ',')
+				if !yield(bytes.TrimSpace(line[comma+1:])) {
+					return
+				}
+				line = line[:max(comma, 0)]
+			}
+		}
+	}
+}
+
+// parseHop gives 0.0.0.0 for what is no address, such as "unknown": that client
+// must not pass for its proxy.
+func parseHop(text string) netip.Addr {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Unmap().WithZone("")
+	}
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		return withPort.Addr().Unmap().WithZone("")
+	}
+	return netip.IPv4Unspecified()
+}

@@ -1,0 +1,148 @@
+// Package keyauth is the key-auth plugin: an API key names a consumer.
+package keyauth
+
+import (
+	"strconv"
+	"sync"
+
+	"github.com/valyala/fasthttp"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// Kind is the plugin.
+var Kind = plugin.Define("key-auth", 1250, plugin.Authenticates, build)
+
+// Config is the plugin's configuration.
+type Config struct {
+	KeyNames        []string       `json:"key_names" default:"apikey" doc:"The headers and query parameters that may hold the key."`
+	KeyInHeader     bool           `json:"key_in_header" default:"true"`
+	KeyInQuery      bool           `json:"key_in_query" default:"true"`
+	HideCredentials bool           `json:"hide_credentials" default:"true" doc:"false sends the key on to the upstream."`
+	Anonymous       string         `json:"anonymous" doc:"The username or id of the consumer that a caller without a valid key becomes."`
+	RunOnPreflight  bool           `json:"run_on_preflight" default:"true" doc:"false lets OPTIONS requests through without a key."`
+	Realm           string         `json:"realm" doc:"Sent in WWW-Authenticate."`
+	KeyInBody       config.Refused `json:"key_in_body"`
+	IdentityRealms  config.Ignored `json:"identity_realms"`
+	Pos             document.Pos
+}
+
+var (
+	errMissing   = plugin.Refuse(fasthttp.StatusUnauthorized, "No API key found in request")
+	errDuplicate = plugin.Refuse(fasthttp.StatusUnauthorized, "Duplicate API key found")
+	errUnknown   = plugin.Refuse(fasthttp.StatusUnauthorized, "Unauthorized")
+)
+
+type guard struct {
+	*Config
+	keys      map[string]*credential
+	anonymous *config.Consumer
+	challenge string
+}
+
+type credential struct {
+	*config.KeyCredential
+	consumer *config.Consumer
+	secrets  func() secret.Set
+}
+
+func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
+	if len(cfg.KeyNames) == 0 || !cfg.KeyInHeader && !cfg.KeyInQuery {
+		setup.Invalid(cfg.Pos, "there is no place for the key: give key_names, and leave key_in_header or key_in_query on")
+	}
+	for _, name := range cfg.KeyNames {
+		if !httpguts.ValidHeaderFieldName(name) {
+			setup.Invalid(cfg.Pos, "%q in key_names cannot be a header's name; use letters, digits, - and _", name)
+		}
+	}
+	setup.Private.Add(cfg.KeyNames...)
+	g := &guard{Config: cfg, keys: keysOf(setup.Load), anonymous: setup.Anonymous(cfg.Pos, cfg.Anonymous), challenge: "Key"}
+	if cfg.Realm != "" {
+		g.challenge += " realm=" + strconv.Quote(cfg.Realm)
+	}
+	return plugin.Hooks{Access: g.access}
+}
+
+type keysKey struct{ *config.Config }
+
+// keysOf returns the one index that all instances of a configuration use.
+func keysOf(load *plugin.Load) map[string]*credential {
+	return plugin.Shared(load, keysKey{load.Config}, func() (map[string]*credential, func()) {
+		keys := map[string]*credential{}
+		for _, consumer := range load.Config.Consumers {
+			for _, key := range consumer.Keys {
+				keys[key.Key] = &credential{key, consumer, sync.OnceValue(func() secret.Set { return secret.New(key.Key) })}
+			}
+		}
+		return keys, nil
+	})
+}
+
+func (g *guard) access(call *plugin.Call) error {
+	for _, name := range g.KeyNames {
+		if g.KeyInHeader {
+			call.WithholdHeader(name)
+		}
+		if g.KeyInQuery {
+			call.WithholdQuery(name)
+		}
+	}
+	// With anonymous, several kinds of authentication are alternatives.
+	if g.anonymous != nil && call.Credential != "" || !g.RunOnPreflight && call.HTTP.IsOptions() {
+		return nil
+	}
+	err := g.authenticate(call)
+	if err != nil && g.anonymous != nil {
+		call.Consumer = g.anonymous
+		return nil
+	}
+	if err != nil {
+		call.HTTP.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, g.challenge)
+	}
+	return err
+}
+
+func (g *guard) authenticate(call *plugin.Call) error {
+	name, values, inQuery := g.find(call)
+	switch {
+	case len(values) > 1:
+		return errDuplicate
+	case len(values) == 0 || len(values[0]) == 0:
+		return errMissing
+	}
+	key := g.keys[string(values[0])]
+	if key == nil {
+		return errUnknown
+	}
+	call.Consumer, call.Credential = key.consumer, key.ID
+	call.Secrets = append(call.Secrets, key.secrets()...)
+	switch {
+	case g.HideCredentials:
+	case inQuery:
+		call.SendQueryCredential(name, key.Key, key.secrets())
+	default:
+		call.SendCredential(name, key.Key, key.secrets())
+	}
+	return nil
+}
+
+// find returns the values under the first of the names that the request has.
+func (g *guard) find(call *plugin.Call) (name string, values [][]byte, inQuery bool) {
+	for _, name := range g.KeyNames {
+		if g.KeyInHeader {
+			if values := call.HTTP.Request.Header.PeekAll(name); len(values) > 0 {
+				return name, values, false
+			}
+		}
+		if g.KeyInQuery {
+			if values := call.HTTP.QueryArgs().PeekMulti(name); len(values) > 0 {
+				return name, values, true
+			}
+		}
+	}
+	return "", nil, false
+}
