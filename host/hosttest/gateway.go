@@ -107,6 +107,13 @@ func (b *Buffer) String() string {
 	return b.buffer.String()
 }
 
+// Reset forgets what has been written.
+func (b *Buffer) Reset() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.buffer.Reset()
+}
+
 // WaitForLine returns the first whole line that holds text.
 func (b *Buffer) WaitForLine(t testing.TB, text string) (found string) {
 	t.Helper()

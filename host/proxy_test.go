@@ -1,0 +1,123 @@
+package host_test
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/host/hosttest"
+)
+
+const plainRoute = `services: [{name: api, url: "%s/v1", routes: [{name: api, paths: [/api]}]}]`
+
+func TestPlainRouteProxies(t *testing.T) {
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
+		w.Header()["Content-Type"] = nil
+		w.Header().Set("Connection", "X-Hop")
+		w.Header().Set("X-Hop", "1")
+		w.WriteHeader(http.StatusCreated)
+		fmt.Fprint(w, "made")
+	})
+	gateway := hosttest.Start(t, plainRoute, api.URL)
+	reply := gateway.Do("PATCH", "/api/a%2Fb/../c%20d?x=%2F&x=+", "body", "Authorization: Bearer mine", "X-Forwarded-For: 192.0.2.1", "Cookie: k=v; l=w")
+	if reply.Status != 201 || reply.Body != "made" || len(reply.Header.Values("Set-Cookie")) != 2 || reply.Header.Get("X-Hop")+reply.Header.Get("Content-Type") != "" {
+		t.Errorf("got %+v", reply)
+	}
+	seen := api.Last()
+	got := fmt.Sprint(seen.Method, " ", seen.URI, " ", seen.Body, seen.Header["Authorization"], seen.Header["X-Forwarded-For"], seen.Header["Cookie"], seen.Header["Content-Type"])
+	if want := "PATCH /v1/c%20d?x=%2F&x=+ body[Bearer mine] [127.0.0.1] [k=v; l=w] []"; got != want || "http://"+seen.Host != api.URL {
+		t.Errorf("the upstream got %s for host %s, want %s", got, seen.Host, want)
+	}
+	if reply := gateway.Do("HEAD", "/api", ""); reply.Header.Get("Content-Length") != "4" {
+		t.Errorf("HEAD got %+v", reply)
+	}
+}
+
+func TestGatewayAnswersAsKongDoes(t *testing.T) {
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	slow := hosttest.NewAPI(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	gateway := hosttest.Start(t, `
+routes: [{name: alone, paths: [/alone]}]
+services:
+- {name: closed, url: "%s", routes: [{name: closed, paths: [/closed]}, {name: tls, paths: [/tls], protocols: [https]}]}
+- {name: slow, url: "%s", read_timeout: 100, routes: [{name: slow, paths: [/slow]}]}
+`, closed.URL, slow.URL)
+	for path, status := range map[string]int{"/absent": 404, "/alone": 503, "/closed": 502, "/tls": 426, "/slow": 504} {
+		if reply := gateway.Do("GET", path, ""); reply.Status != status || reply.Get("message").Str == "" {
+			t.Errorf("%s: got %d %s", path, reply.Status, reply.Body)
+		}
+	}
+}
+
+func TestEventsAreFlushedAsTheyCome(t *testing.T) {
+	next := make(chan struct{})
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		for i := 0; r.Context().Err() == nil; i++ {
+			fmt.Fprintf(w, "data: %d\n", i)
+			w.(http.Flusher).Flush()
+			select {
+			case <-next:
+			case <-r.Context().Done():
+				close(next)
+			}
+		}
+	})
+	response, err := http.Get(hosttest.Start(t, plainRoute, api.URL).URL + "/api")
+	if err != nil {
+		t.Fatal(err)
+	}
+	events := bufio.NewReader(response.Body)
+	for i := range 3 {
+		if line, err := events.ReadString('\n'); line != fmt.Sprintf("data: %d\n", i) {
+			t.Fatalf("got %q, %v", line, err)
+		}
+		next <- struct{}{}
+	}
+	response.Body.Close()
+	<-next // the upstream's request ends with the client's
+}
+
+type zeros struct{}
+
+func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
+
+func TestBodiesOverTheMemoryLimitStreamBothWays(t *testing.T) {
+	const size = 65 << 20
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		received, _ := io.Copy(io.Discard, r.Body)
+		_, _ = io.CopyN(w, zeros{}, received)
+	}))
+	defer api.Close()
+	response, err := http.Post(hosttest.Start(t, plainRoute, api.URL).URL+"/api", "", io.LimitReader(zeros{}, size))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if n, err := io.Copy(sha256.New(), response.Body); n != size || err != nil {
+		t.Errorf("got %d bytes, %v", n, err)
+	}
+}
+
+func TestBrokenReplyNeverLooksWhole(t *testing.T) {
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, strings.Repeat("x", 100))
+		w.(http.Flusher).Flush()
+		panic(http.ErrAbortHandler)
+	})
+	response, err := http.Get(hosttest.Start(t, plainRoute, api.URL).URL + "/api")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); err == nil {
+		t.Errorf("read %q without an error", body)
+	}
+}
