@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -98,11 +96,7 @@ func TestUnsupportedFailsTheLoadOrItsRoutes(t *testing.T) {
 func TestReloaderFollowsFilesAndSurvivesBadOnes(t *testing.T) {
 	api := hosttest.NewAPI(t, hosttest.JSON(`{}`))
 	gateway := hosttest.New(t, host.Options{})
-	write := func(name, text string) {
-		if err := os.WriteFile(filepath.Join(gateway.Dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	write := func(name, text string) { hosttest.WriteFile(t, gateway.Dir, name, text) }
 	withTool := func(name string) string { return `_format_version: "3.0"` + fmt.Sprintf(toolRoute, api.URL, name) }
 	write("kong.yaml", withTool("first"))
 	paths := []string{gateway.Dir}
