@@ -31,6 +31,11 @@ type Options struct {
 	// AllowedHosts are names, besides localhost and those that routes give, by
 	// which a listener on loopback may be reached. "*" allows all.
 	AllowedHosts []string
+	// ClusterSecret lets replicas accept each other's MCP sessions. Empty, they cannot.
+	ClusterSecret string
+	// OneClient says that all requests come from one client within this process.
+	// It is one caller even without credentials, and needs no TLS.
+	OneClient bool
 	// TrustedProxies are the peers whose X-Forwarded-For and X-Forwarded-Proto count.
 	TrustedProxies config.Networks
 }
@@ -60,6 +65,7 @@ func New(options Options) *Gateway {
 	}
 	g := &Gateway{options: options}
 	g.process.Log, g.process.Stdout = options.Log, options.Stdout
+	g.process.ClusterSecret, g.process.OneClient = options.ClusterSecret, options.OneClient
 	g.server = g.newServer()
 	g.draining, g.drain = context.WithCancel(context.Background())
 	g.aborted, g.abort = context.WithCancel(context.Background())

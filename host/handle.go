@@ -39,6 +39,9 @@ func (c *client) route() (answer func(*plugin.Call), err error) {
 	}
 
 	route := call.Route
+	if c.gateway.options.OneClient {
+		call.Scheme = route.Protocols[0]
+	}
 	switch {
 	case c.local && len(route.Hosts) == 0 && !c.gateway.allowsHost(header.Host()):
 		return nil, plugin.Refuse(fasthttp.StatusForbidden,

@@ -12,6 +12,7 @@ type Changes struct {
 	fingerprint string
 	next        chan struct{} // closed at the next change
 	closed      bool
+	watchers    map[*func(string)]struct{}
 }
 
 // Publish records the listing's fingerprint, and notifies if it is a new one.
@@ -28,11 +29,30 @@ func (c *Changes) Publish(fingerprint string) {
 func (c *Changes) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.closed = true
+	c.closed, c.fingerprint = true, ""
 	c.wake()
 }
 
+// Notify calls f, on a goroutine of its own, with each new fingerprint, and
+// with "" on Close, until stop is called. Waiting so costs no goroutine.
+func (c *Changes) Notify(f func(fingerprint string)) (stop func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.watchers == nil {
+		c.watchers = map[*func(string)]struct{}{}
+	}
+	c.watchers[&f] = struct{}{}
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.watchers, &f)
+	}
+}
+
 func (c *Changes) wake() {
+	for f := range c.watchers {
+		go (*f)(c.fingerprint)
+	}
 	if c.next != nil {
 		close(c.next)
 		c.next = nil

@@ -30,8 +30,10 @@ Every flag can be set in the environment: --skip-unsupported is SLUICE_SKIP_UNSU
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newCallCommand(),
 		newDemoCommand(),
 		newServeCommand(),
+		newStdioCommand(),
 		newToolsCommand(),
 		newValidateCommand(),
 		newVersionCommand(),

@@ -54,6 +54,7 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8000", "the `address` to serve on")
 	flags.StringSliceVar(&s.options.AllowedHosts, "allowed-host", nil, "a further `name` by which a listener on loopback is reached, as behind a local proxy")
 	flags.Var(&s.options.TrustedProxies, "trusted-proxy", "the `address` or CIDR range of a proxy whose X-Forwarded-For and X-Forwarded-Proto count")
+	flags.StringVar(&s.options.ClusterSecret, "cluster-secret", "", "a `secret` that replicas share, so that each accepts the others' MCP sessions; random when unset")
 	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
 }
 
@@ -85,7 +86,7 @@ func (s *server) run(ctx context.Context, cmd *cobra.Command) error {
 	signal.Ignore(syscall.SIGPIPE)
 	go s.reloader.Watch(ctx, hangups, func(snapshot *host.Snapshot, err error) {
 		if err != nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "not reloaded; the previous configuration goes on serving:\n%v\n", err)
+			printNotReloaded(cmd, err)
 			return
 		}
 		s.announce(cmd, "reloaded", snapshot)
@@ -98,6 +99,10 @@ func (s *server) run(ctx context.Context, cmd *cobra.Command) error {
 	case <-ctx.Done():
 		return s.stop()
 	}
+}
+
+func printNotReloaded(cmd *cobra.Command, err error) {
+	fmt.Fprintf(cmd.ErrOrStderr(), "not reloaded; the previous configuration goes on serving:\n%v\n", err)
 }
 
 func (s *server) stop() error {

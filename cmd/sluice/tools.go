@@ -37,7 +37,7 @@ func newToolsCommand() *cobra.Command {
 				}
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), fmt.Appendf(nil, "[%s]", bytes.Join(all, []byte(","))))
+				return printToolArray(cmd.OutOrStdout(), all)
 			}
 			return nil
 		},
@@ -55,6 +55,10 @@ func printTools(out io.Writer, endpoint string, tools [][]byte) {
 		fmt.Fprintf(table, "  %s\t%.80s\n", gjson.GetBytes(tool, "name").Str, description)
 	}
 	_ = table.Flush()
+}
+
+func printToolArray(out io.Writer, tools [][]byte) error {
+	return printJSON(out, fmt.Appendf(nil, "[%s]", bytes.Join(tools, []byte(","))))
 }
 
 func printJSON(out io.Writer, value jsontext.Value) error {

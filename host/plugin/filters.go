@@ -21,6 +21,21 @@ func (c *Call) FilterResponse(ex *Exchange) error {
 	return err
 }
 
+// CountResponseFilters returns how many filters would run on a reply with the exchange's header.
+func (c *Call) CountResponseFilters(ex *Exchange) (count int) {
+	note := func(hooks *Hooks) filter {
+		if hooks.FilterResponse != nil && (hooks.NeedsBody == nil || hooks.NeedsBody(ex)) {
+			count++
+		}
+		return nil
+	}
+	_ = c.runFilters(ex, note) // it runs none
+	if ex.Filter != nil {
+		note(ex.Filter)
+	}
+	return count
+}
+
 type filter = func(*Call, *Exchange) error
 
 // runFilters runs those of the exchange's route, and then those of the listener's.

@@ -107,6 +107,8 @@ type Endpoint struct {
 	Tools func(context.Context) ([][]byte, error)
 	// Remote says that Tools has to ask other servers.
 	Remote bool
+	// Federated says that a listener serves the same tools among others.
+	Federated bool
 }
 
 // Refusal is an answer from the gateway itself, in place of the upstream's.

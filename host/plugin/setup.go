@@ -16,6 +16,10 @@ type Process struct {
 	Log *slog.Logger
 	// Stdout is where /dev/stdout leads.
 	Stdout io.Writer
+	// ClusterSecret is shared by replicas, so that each accepts what the others have sealed. It may be empty.
+	ClusterSecret string
+	// OneClient says that all requests come from one client.
+	OneClient bool
 	// Resources outlive reloads: see Shared.
 	Resources Resources
 }

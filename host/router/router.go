@@ -154,6 +154,13 @@ type Match struct {
 	captures []int
 }
 
+// Clone returns a copy that does not share the matched path.
+func (m *Match) Clone() Match {
+	clone := *m
+	clone.path, clone.captures = bytes.Clone(m.path), slices.Clone(m.captures)
+	return clone
+}
+
 // Capture returns a group of the path's regular expression, by name or number,
 // still percent-encoded. It is a part of the matched path, or nil.
 func (m *Match) Capture(nameOrNumber string) []byte {

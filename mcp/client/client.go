@@ -2,10 +2,12 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -115,6 +117,23 @@ func (c *Client) Call(ctx context.Context, tool string, arguments []byte) ([]byt
 		return nil, errors.New("the tool asks for input, which this client cannot give")
 	}
 	return response.Result, nil
+}
+
+// Text returns what a tool's result says, for a person to read.
+func Text(result []byte) string {
+	var lines []string
+	for _, block := range gjson.GetBytes(result, "content").Array() {
+		if text := block.Get("text"); text.Exists() {
+			lines = append(lines, text.Str)
+		} else {
+			kind := block.Get("[type,mimeType,uri,resource.uri]")
+			lines = append(lines, cmp.Or(block.Get("resource.text").Str, kind.Raw))
+		}
+	}
+	if lines == nil {
+		return wire.Get(result, "structuredContent")
+	}
+	return strings.Join(lines, "\n")
 }
 
 // NeedsInput reports whether a result is an interim one of a multi round-trip request.

@@ -126,10 +126,8 @@ func (f *Federation) list(ctx context.Context, req *mcp.Request, k *kind) mcp.Re
 			case seen[name]: // a server that repeats a page
 			case len(owners) > 1 && m.Has == nil:
 				clashes = append(clashes, clash(k, name, owners))
-			case m.prefixFor(k) != "":
-				items = append(items, string(wire.Set([]byte(item.Raw), k.field, wire.Quote(name))))
 			default:
-				items = append(items, item.Raw)
+				items = append(items, string(WithPrefix(item, m.prefixFor(k))))
 			}
 			seen[name] = true
 		}

@@ -60,6 +60,8 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 		return f.listen(ctx, req)
 	case req.Action == mcp.SendMessage && req.Method == "":
 		return f.passAnswer(ctx, req)
+	case mcp.HasName(req.Method) && !req.IsRequest():
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "%s needs an id", req.Method))
 	case !req.IsRequest():
 		f.tellAll(ctx, req)
 		return mcp.Response{}
@@ -176,6 +178,7 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 	own := *req
 	if m.Prefix != "" && namePath != "" {
 		own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(strings.TrimPrefix(name, m.Prefix))))
+		own.Header = req.Header // the arguments that it repeats are the same
 	}
 	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.marked(message)) }}
 	response := m.Handler.ServeMCP(ctx, &own)

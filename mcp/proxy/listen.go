@@ -24,13 +24,14 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 	ready, begun := make(chan struct{}, len(f.Members)), make(chan struct{})
 	var following sync.WaitGroup
 	for i, m := range f.Members {
+		if m.Has != nil {
+			ready <- struct{}{} // its tools change only with the configuration
+			continue
+		}
 		forked, release := f.branch(ctx)
 		following.Go(func() {
 			defer release()
 			m.follow(forked, req, requests[i], sync.OnceFunc(func() { ready <- struct{}{} }), begun)
-			if m.Has != nil {
-				stop() // the endpoint is gone
-			}
 		})
 	}
 
@@ -51,7 +52,7 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 	}
 	stop()
 	following.Wait()
-	return endOfListening(req)
+	return EndOfListening(req)
 }
 
 // divide returns each member's own request, which names only its resources, and the filter that they honour together.
@@ -93,9 +94,7 @@ func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func()
 		ready()
 		<-begun
 		if wasAway {
-			for _, list := range changing {
-				NotifyChange(req, list)
-			}
+			NotifyChanges(req)
 		}
 		wasAway = false
 	}
@@ -121,7 +120,7 @@ func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func()
 		if time.Since(started) > maxPause {
 			pause = minPause
 		}
-		if m.Has != nil || client.OffersNoStream(response.Error) || own.Action == mcp.OpenStream && SessionID(own) == "" || !client.Sleep(ctx, pause) {
+		if client.OffersNoStream(response.Error) || own.Action == mcp.OpenStream && SessionID(own) == "" || !client.Sleep(ctx, pause) {
 			return
 		}
 		wasAway = true

@@ -63,7 +63,11 @@ func (p *Proxy) borrow(ctx context.Context, req *mcp.Request) (*loan, *mcp.Error
 	if len(hello) > MaxHello {
 		return nil, errLongHello
 	}
-	key := string(digest(p.Key, req.Caller.Key(), hello))
+	var view string
+	if p.View != nil {
+		view = p.View(ctx)
+	}
+	key := string(digest(p.Key, req.Caller.Key(), view, hello))
 	distinct := req.Caller.ID != "" || p.Local
 
 	l, ok := p.memory.loans.Get(key)

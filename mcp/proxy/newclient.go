@@ -13,7 +13,8 @@ import (
 
 // This file serves a stateless client from a 2025 server.
 
-func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response {
+// serveOnLoan is told the era that the upstream seems to be of.
+func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request, era int32) mcp.Response {
 	if slices.Contains(sessionMethods, req.Method) || strings.HasPrefix(req.Method, "tasks/") {
 		return noMethod(req)
 	}
@@ -21,8 +22,7 @@ func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response 
 	if level != "" && !slices.Contains(levels, level) {
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "%s must be one of %v", mcp.MetaLogLevel, levels))
 	}
-	state := gjson.GetBytes(req.Params, "requestState")
-	if state.Exists() && p.era.Load() == eraSessions {
+	if state := gjson.GetBytes(req.Params, "requestState"); state.Exists() {
 		return p.resume(ctx, req, state.Str)
 	}
 	l, err := p.borrow(ctx, req)
@@ -31,6 +31,7 @@ func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response 
 	}
 	defer l.release()
 	known := l.peer.Load()
+	p.era.Store(era)
 	switch {
 	case known == nil: // lost again already
 		return p.begin(ctx, req, l).attend(ctx, req)
@@ -41,8 +42,6 @@ func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response 
 		return l.finished(req, mcp.Response{Result: discoveryOf(known.greeting)})
 	case req.Method == mcp.MethodListen:
 		return p.listenOnLoan(ctx, req, l, gjson.Get(known.greeting, "capabilities"))
-	case state.Exists():
-		return p.resume(ctx, req, state.Str)
 	}
 	// The session's level only ever goes down; each request drops what is below its own.
 	if set := l.logLevel(); level != "" && (set == "" || slices.Index(levels, level) < slices.Index(levels, set)) {
@@ -118,5 +117,5 @@ func (p *Proxy) listenOnLoan(ctx context.Context, req *mcp.Request, l *loan, cap
 	to.mu.Lock()
 	defer to.mu.Unlock()
 	to.req = nil
-	return endOfListening(req)
+	return EndOfListening(req)
 }

@@ -31,6 +31,9 @@ type Upstream struct {
 	Transport mcp.Handler
 	// Local says that each session is a process, which is too costly for one request.
 	Local bool
+	// View, if not nil, returns what else of a request the server could take for
+	// another user or purpose. Requests that differ in it share no session.
+	View func(context.Context) string
 }
 
 // Proxy is an [mcp.Handler] that has an upstream answer.
@@ -97,23 +100,23 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 	if era == eraStateless {
 		return p.Transport.ServeMCP(ctx, req)
 	}
-	return p.serveOnLoan(ctx, req)
+	return p.serveOnLoan(ctx, req, era)
 }
 
-// probe asks the upstream for its era, and remembers a clear answer.
+// probe asks the upstream for its era. A refusal counts only once a handshake
+// has worked, because the request may just have gone astray.
 func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
 	limited, cancel := context.WithTimeout(ctx, probeTime)
 	defer cancel()
 	response := p.Transport.ServeMCP(limited, wire.Ask(req, mcp.MethodDiscover, "{}"))
-	era := eraSessions
 	switch {
 	case client.OffersStateless(response):
-		era = eraStateless
+		p.era.Store(eraStateless)
+		return eraStateless
 	case ctx.Err() != nil, client.Inconclusive(response.Error) && !p.Local:
 		return eraUnknown
 	}
-	p.era.Store(era)
-	return era
+	return eraSessions
 }
 
 // refusesStateless reports whether an error is what a 2025 server makes of a stateless request.

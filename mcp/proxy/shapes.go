@@ -51,12 +51,12 @@ func noMethod(req *mcp.Request) mcp.Response {
 func greetingOf(discovered []byte, version string) []byte {
 	result := wire.Set(discovered, "protocolVersion", version)
 	result = wire.Set(result, "serverInfo", cmp.Or(wire.Get(discovered, serverInfo), mcp.Implementation))
-	return wire.Delete(result, "supportedVersions", "resultType", "ttlMs", "cacheScope", serverInfo, "capabilities."+tasksExtension)
+	return wire.Delete(WithoutTasks(result), "supportedVersions", "resultType", "ttlMs", "cacheScope", serverInfo)
 }
 
 // discoveryOf turns the result of initialize into that of server/discover.
 func discoveryOf(greeting string) []byte {
-	return wire.Delete(withVersions([]byte(greeting)), "protocolVersion", "serverInfo", "capabilities.tasks")
+	return wire.Delete(withVersions(WithoutTasks([]byte(greeting))), "protocolVersion", "serverInfo")
 }
 
 func withVersions(result []byte) []byte {
@@ -160,19 +160,43 @@ func wants(req *mcp.Request, notification []byte) bool {
 	})
 }
 
-// NotifyChange tells the client that opened a stream with req, if it cares, that a list is no longer the same.
-func NotifyChange(req *mcp.Request, list string) {
-	if notice := wire.Notification(changeNotice(list), "{}"); wants(req, notice) {
-		_ = req.Stream.Send(tagged(req, notice)) // the stream's owner notices a client that has left
+// NotifyChanges tells the client that opened a stream with req that the lists it cares about may have changed.
+func NotifyChanges(req *mcp.Request) {
+	for _, list := range changing {
+		if notice := wire.Notification(changeNotice(list), "{}"); wants(req, notice) {
+			_ = req.Stream.Send(tagged(req, notice)) // the stream's owner notices a client that has left
+		}
 	}
+}
+
+// WithPrefix returns a tool or prompt with a prefix before its name.
+func WithPrefix(item gjson.Result, prefix string) []byte {
+	if prefix == "" {
+		return []byte(item.Raw)
+	}
+	return wire.Set([]byte(item.Raw), "name", wire.Quote(prefix+item.Get("name").Str))
+}
+
+// WithoutTasks returns the result of initialize or server/discover without the offer of tasks.
+func WithoutTasks(greeting []byte) []byte {
+	return wire.Delete(greeting, "capabilities.tasks", "capabilities."+tasksExtension)
+}
+
+// WithoutTask returns a request that a server has to answer at once, and not with a task.
+func WithoutTask(req *mcp.Request) *mcp.Request {
+	message := wire.Delete(req.Raw, "params.task", wire.Meta(mcp.MetaCapabilities)+"."+tasksExtension)
+	if len(message) == len(req.Raw) {
+		return req
+	}
+	return req.With(message)
 }
 
 func acknowledge(req *mcp.Request, honoured []byte) error {
 	return req.Stream.Send(tagged(req, wire.Notification(methodAcknowledged, `{"notifications":`+string(honoured)+`}`)))
 }
 
-// endOfListening returns the answer with which a stream ends in good order.
-func endOfListening(req *mcp.Request) mcp.Response {
+// EndOfListening returns the answer with which a stream ends in good order.
+func EndOfListening(req *mcp.Request) mcp.Response {
 	if req.Action == mcp.OpenStream {
 		return mcp.Response{}
 	}

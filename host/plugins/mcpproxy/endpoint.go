@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
 )
 
 // endpoint is a route that speaks MCP.
@@ -15,7 +17,8 @@ type endpoint struct {
 	*instance
 	route   *plugin.Route
 	maxBody int
-	handler mcp.Handler
+	// entry is what the transport calls; it leads to ServeMCP, and that to handler.
+	entry, handler mcp.Handler
 }
 
 // changesKey names an endpoint across reloads.
@@ -27,12 +30,20 @@ func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugi
 		changes := new(mcp.Changes)
 		return changes, changes.Close
 	})
-	in.setup.OnLive(func() { changes.Publish(tools.fingerprint()) })
-
 	e := &endpoint{instance: in, route: route, maxBody: plugin.MaxBody, handler: &mcp.Server{Tools: tools, Changes: changes}}
 	if in.MaxRequestBodySize > 0 {
 		e.maxBody = min(in.MaxRequestBodySize, plugin.MaxBody)
 	}
+	if remotes := in.remotes(route, sources, tools, changes); remotes != nil {
+		in.setup.OnLive(func() { changes.Publish(remotes.fingerprint() + tools.fingerprint()) })
+		e.entry, e.handler = remotes.admit(route, e), remotes
+		return &plugin.Endpoint{
+			Serve: e.serve, Remote: true,
+			Tools: func(ctx context.Context) ([][]byte, error) { return remotes.tools(ctx, route, tools) },
+		}
+	}
+	e.entry = e
+	in.setup.OnLive(func() { changes.Publish(tools.fingerprint()) })
 	return &plugin.Endpoint{
 		Serve: e.serve,
 		Tools: func(context.Context) ([][]byte, error) { return tools.listings(mcp.Version20260728, nil), nil },
@@ -40,7 +51,8 @@ func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugi
 }
 
 func (e *endpoint) serve(call *plugin.Call) {
-	if e.Server.ExposeREST && !speaksMCP(call) {
+	// Any POST might be a call to an MCP server, in a spelling that only it understands.
+	if e.Server.ExposeREST && (e.Mode != modePassthrough || !call.HTTP.IsPost()) && !speaksMCP(call) {
 		call.Proxy()
 		return
 	}
@@ -54,13 +66,13 @@ func (e *endpoint) serve(call *plugin.Call) {
 		mcp.RefuseHTTP(call.HTTP, refusal.Status, refusal.Message)
 		return
 	}
-	mcp.ServeHTTP(call, call.HTTP, body, e)
+	mcp.ServeHTTP(call, call.HTTP, body, e.entry)
 }
 
 // ServeMCP implements mcp.Handler.
 func (e *endpoint) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	call := plugin.From(ctx)
-	call.MCP.Session = req.Session
+	call.MCP.Session = cmp.Or(proxy.SessionID(req), req.Session)
 	started := call.Started
 	if req.BatchIndex > 0 {
 		// Each message of a batch counts against the limits like a request of its own.

@@ -29,6 +29,23 @@ func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
 	}}
 }
 
+// passthrough answers a passthrough-listener's own route, unless that would be
+// a way around what guards a listener that serves the same server.
+func (in *instance) passthrough(route *plugin.Route) *plugin.Endpoint {
+	listeners := in.others(func(other *instance) bool { return other.serves(in) })
+	endpoint := in.newEndpoint(route, []*instance{in})
+	endpoint.Federated = len(listeners) > 0
+	guarded := slices.ContainsFunc(listeners, func(listener *instance) bool {
+		return listener.hasACL() || listener.guardsMoreThan(route)
+	})
+	if in.Server.ExposeREST || !guarded {
+		return endpoint
+	}
+	return &plugin.Endpoint{Serve: func(call *plugin.Call) {
+		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards this route lacks")
+	}}
+}
+
 // guardsMoreThan reports whether the listener has a kind of guard that route lacks.
 func (in *instance) guardsMoreThan(route *plugin.Route) bool {
 	lacking := func(guard *plugin.Instance) bool {

@@ -1,5 +1,6 @@
 // Package mcpproxy is the ai-mcp-proxy plugin: it makes a route an MCP endpoint.
-// A request starts in endpoint.go, and a REST tool's call goes on in restcall.go.
+// A request starts in endpoint.go, and a REST tool's call goes on in restcall.go;
+// what is for another MCP server, in remote.go.
 package mcpproxy
 
 import (
@@ -19,6 +20,9 @@ var modes = []string{modeConversionListener, modeConversionOnly, modeListener, m
 type instance struct {
 	*Config
 	setup *plugin.Setup
+	// command is set for a server.command, and generation then differs at each load.
+	command    *command
+	generation string
 }
 
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
@@ -36,6 +40,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	case cfg.Mode == modeListener && len(cfg.Tools) > 0:
 		setup.Warn(cfg.Tools[0].Pos, "a listener has no tools of its own; move these to a conversion-only plugin with the tag %q", cfg.Server.Tag)
 	}
+	in.checkRemote()
 	return plugin.Hooks{Endpoint: in.endpoint, Value: in}
 }
 
@@ -71,6 +76,8 @@ func (in *instance) endpoint(route *plugin.Route) *plugin.Endpoint {
 	switch in.Mode {
 	case modeConversionOnly:
 		return in.restOnly(route)
+	case modePassthrough:
+		return in.passthrough(route)
 	case modeListener:
 		if sources = in.others(in.serves); len(sources) == 0 && in.Server.Tag != "" {
 			in.setup.Warn(in.Server.Pos, "no plugin has the tag %q, so this listener has no tools; add it to their tags", in.Server.Tag)

@@ -20,7 +20,7 @@ func (e *endpoint) record(call *plugin.Call, req *mcp.Request, response *mcp.Res
 		Latency: time.Since(started), ResponseSize: len(response.Result),
 	}
 	if req.Method == mcp.MethodCallTool {
-		rpc.Tool, rpc.KnownTool = req.Name, call.ToolRoute != nil
+		rpc.Tool, rpc.KnownTool = req.Name, call.ToolRoute != nil && call.Kept(unknownTool{}) == nil
 	}
 	switch {
 	case response.Error != nil:
@@ -35,7 +35,7 @@ func (e *endpoint) record(call *plugin.Call, req *mcp.Request, response *mcp.Res
 			rpc.Response = response.AppendMessage(nil, req)
 		}
 	}
-	call.MCP.Session = cmp.Or(response.Session, req.Session)
+	call.MCP.Session = cmp.Or(response.Session, call.MCP.Session)
 	call.MCP.Statistics, call.MCP.Payloads = e.Logging.Statistics, e.Logging.Payloads
 	call.MCP.RPCs = append(call.MCP.RPCs, rpc)
 }
