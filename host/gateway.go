@@ -49,6 +49,9 @@ type Gateway struct {
 	// open counts the snapshots that have served and are not yet closed.
 	open sync.WaitGroup
 
+	watcher           atomic.Pointer[func(*plugin.Call)]
+	accepted, refused atomic.Int64
+
 	server *fasthttp.Server
 	// draining ends when a shutdown begins, and aborted when it runs out of time.
 	draining, aborted context.Context
@@ -67,6 +70,7 @@ func New(options Options) *Gateway {
 	g.process.Log, g.process.Stdout = options.Log, options.Stdout
 	g.process.ClusterSecret, g.process.OneClient = options.ClusterSecret, options.OneClient
 	g.server = g.newServer()
+	g.WatchCalls(nil)
 	g.draining, g.drain = context.WithCancel(context.Background())
 	g.aborted, g.abort = context.WithCancel(context.Background())
 	g.swap(g.build(&config.Config{}, Input{}))
@@ -98,9 +102,11 @@ func (g *Gateway) Apply(input Input) (*Snapshot, error) {
 		err = next.load.Start()
 	}
 	if err != nil {
+		g.refused.Add(1)
 		next.Close()
 		return next, err
 	}
+	g.accepted.Add(1)
 	g.swap(next)
 	return next, nil
 }

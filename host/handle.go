@@ -75,6 +75,7 @@ func (c *client) begin(http *fasthttp.RequestCtx) *plugin.Call {
 	c.BeginRequest()
 	c.snapshot = c.gateway.acquire()
 	c.call.Begin(http)
+	c.call.Watcher = *c.gateway.watcher.Load()
 	c.call.Route, c.call.Private = c.snapshot.unrouted, &c.snapshot.load.Private
 	c.call.ClientIP, c.call.Scheme = c.origin(&http.Request.Header)
 	return &c.call

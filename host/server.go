@@ -61,14 +61,20 @@ func (l *clientListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{Conn: clientconn.New(conn), gateway: l.gateway, local: l.local, peer: ipOf(conn.RemoteAddr()), scheme: "http"}
-	c.proxied = l.gateway.options.TrustedProxies.Contains(c.peer)
-	c.call = plugin.Call{Context: c.Conn, Conn: c}
+	scheme := "http"
 	if _, secure := conn.(*tls.Conn); secure {
-		c.scheme = "https"
+		scheme = "https"
 	}
-	c.untie = context.AfterFunc(l.gateway.aborted, func() { _ = c.Conn.Close() })
+	c := l.gateway.newClient(conn, ipOf(conn.RemoteAddr()), scheme)
+	c.local, c.proxied = l.local, l.gateway.options.TrustedProxies.Contains(c.peer)
 	return c, nil
+}
+
+func (g *Gateway) newClient(conn net.Conn, peer netip.Addr, scheme string) *client {
+	c := &client{Conn: clientconn.New(conn), gateway: g, peer: peer, scheme: scheme}
+	c.call = plugin.Call{Context: c.Conn, Conn: c}
+	c.untie = context.AfterFunc(g.aborted, func() { _ = c.Conn.Close() })
+	return c
 }
 
 func ipOf(address net.Addr) netip.Addr {

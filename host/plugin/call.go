@@ -39,6 +39,9 @@ type Call struct {
 	Private *PrivateNames
 	Identity
 	Record
+	// Watcher, which runs like a Log hook, and Inspector are the console's, and mostly nil.
+	Watcher   func(*Call)
+	Inspector Inspector
 
 	mu              sync.Mutex // guards Record while upstreams are asked side by side
 	admitted        []*Instance
@@ -110,7 +113,7 @@ func (c *Call) Admit(route *Route) error {
 			continue
 		}
 		c.admitted = append(c.admitted, instance)
-		if err := instance.Access(c); err != nil {
+		if err := c.access(instance); err != nil {
 			return err
 		}
 	}
@@ -223,6 +226,9 @@ func (c *Call) finish() {
 		if instance.Log != nil {
 			instance.Log(c)
 		}
+	}
+	if c.Watcher != nil {
+		c.Watcher(c)
 	}
 }
 

@@ -36,9 +36,14 @@ type Exchange struct {
 	Filter *Hooks
 	// Secrets were sent to the upstream, and are masked in its reply.
 	Secrets secret.Set
+	// SpanID is what a Trace hook has named the trip.
+	SpanID uint64
 
 	ownMatch router.Match
 	scratch  []byte
+	// phase is that of the running filters, and staged says that one has been recorded.
+	phase  Phase
+	staged bool
 }
 
 var exchanges = sync.Pool{New: func() any { return new(Exchange) }}

@@ -1,10 +1,14 @@
 package plugin
 
+// toolFilter names the stage of a tool's own filter.
+const toolFilter = "tool jq"
+
 // FilterRequest runs the request filters on an exchange: the tool's own, and
 // then the routes', which have the last word.
 func (c *Call) FilterRequest(ex *Exchange) error {
+	ex.phase = RequestFilter
 	if ex.Filter != nil && ex.Filter.FilterRequest != nil {
-		if err := ex.Filter.FilterRequest(c, ex); err != nil {
+		if err := c.RunFilter(toolFilter, ex, ex.Filter.FilterRequest); err != nil {
 			return err
 		}
 	}
@@ -14,9 +18,10 @@ func (c *Call) FilterRequest(ex *Exchange) error {
 // FilterResponse runs the response filters on an exchange: the routes', and
 // then the tool's own, which so cannot bring back what a route hides.
 func (c *Call) FilterResponse(ex *Exchange) error {
+	ex.phase = ResponseFilter
 	err := c.runFilters(ex, func(hooks *Hooks) filter { return hooks.FilterResponse })
 	if err == nil && ex.Filter != nil && ex.Filter.FilterResponse != nil {
-		return ex.Filter.FilterResponse(c, ex)
+		return c.RunFilter(toolFilter, ex, ex.Filter.FilterResponse)
 	}
 	return err
 }
@@ -42,7 +47,7 @@ type filter = func(*Call, *Exchange) error
 func (c *Call) runFilters(ex *Exchange, phase func(*Hooks) filter) error {
 	for _, slot := range ex.Route.slots {
 		if instance := slot.pick(c); instance != nil && phase(&instance.Hooks) != nil {
-			if err := phase(&instance.Hooks)(c, ex); err != nil {
+			if err := c.RunFilter(instance.Kind.Name, ex, phase(&instance.Hooks)); err != nil {
 				return err
 			}
 		}
@@ -59,7 +64,7 @@ func (c *Call) runFilters(ex *Exchange, phase func(*Hooks) filter) error {
 		if instance.Config.Route == nil && c.instanceOn(ex.Route, instance.Kind) != nil {
 			continue
 		}
-		if err := phase(&instance.Hooks)(c, ex); err != nil {
+		if err := c.RunFilter(instance.Kind.Name, ex, phase(&instance.Hooks)); err != nil {
 			return err
 		}
 	}

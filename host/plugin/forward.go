@@ -30,6 +30,9 @@ func (c *Call) send(ctx context.Context, ex *Exchange, filtered bool) error {
 	if err == nil {
 		started := time.Now()
 		err = c.fetchThrough(ctx, ex, ex.Route.slots, filtered)
+		if err == nil {
+			ex.clean(filtered)
+		}
 		c.recordReply(ex, started, err)
 	}
 	if err == nil {
@@ -115,12 +118,15 @@ func (c *Call) needsBody(ex *Exchange, filtered bool) bool {
 	return false
 }
 
-// receive masks before it filters, so that no filter sees a secret or can re-encode one.
-func (c *Call) receive(ex *Exchange, filtered bool) error {
+// clean comes before the filters, so that none sees a secret or can re-encode one.
+func (ex *Exchange) clean(filtered bool) {
 	if filtered && ex.Tool != "" {
 		rest.DecodeCharset(&ex.Response)
 	}
 	ex.maskReply()
+}
+
+func (c *Call) receive(ex *Exchange, filtered bool) error {
 	if filtered && ex.Stream == nil {
 		if err := c.FilterResponse(ex); err != nil {
 			return err
@@ -143,6 +149,16 @@ func (c *Call) recordRequest(ex *Exchange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.Trip = Trip{Route: ex.Route, URI: ex.appendURI(c.Trip.URI[:0])}
+	ex.SpanID = 0
+	for instance := range c.instances {
+		if instance.Trace != nil {
+			instance.Trace(c, ex)
+			break
+		}
+	}
+	if c.Inspector != nil {
+		c.Inspector.Before(c, Upstream, ex)
+	}
 }
 
 func (c *Call) recordReply(ex *Exchange, started time.Time, err error) {
@@ -156,10 +172,14 @@ func (c *Call) recordReply(ex *Exchange, started time.Time, err error) {
 	if address, ok := ex.Response.RemoteAddr().(*net.TCPAddr); ok {
 		c.Trip.Address = address.AddrPort()
 	}
+	stage := Stage{Phase: Upstream, Name: string(ex.Request.HTTP.Header.Method()), Route: ex.Route, Started: started, Latency: c.Trip.Latency, SpanID: ex.SpanID, Err: err}
 	if err == nil {
-		c.Trip.Status = ex.Response.StatusCode()
+		c.Trip.Status, stage.Status = ex.Response.StatusCode(), ex.Response.StatusCode()
 	}
+	c.addStage(stage, ex)
 }
 
 // Logged reports whether anything reads the Record of a call that uses route.
-func (c *Call) Logged(route *Route) bool { return c.Route.logs || route != nil && route.logs }
+func (c *Call) Logged(route *Route) bool {
+	return c.Route.logs || route != nil && route.logs || c.Watcher != nil || c.Inspector != nil
+}

@@ -19,6 +19,8 @@ type Record struct {
 	ToolRoute *Route
 	// Trip is the last trip to an upstream. Its Status is 0 if none was answered.
 	Trip Trip
+	// Stages are the filters and trips, in the order in which they ended.
+	Stages []Stage
 	// StreamedBytes counts the body of a reply that was not buffered.
 	StreamedBytes int
 	MCP           MCPRecord
@@ -51,6 +53,8 @@ type Trip struct {
 // MCPRecord is the MCP side of a call.
 type MCPRecord struct {
 	Session string
+	// Meta is the _meta of the message that is being answered, or was last.
+	Meta []byte
 	// Statistics and Payloads say how much of RPCs the operator wants in logs.
 	Statistics, Payloads bool
 	RPCs                 []RPC
@@ -84,6 +88,7 @@ func (r *Record) reset() {
 	*r = Record{
 		Trip:    Trip{URI: r.Trip.URI[:0]},
 		MCP:     MCPRecord{RPCs: emptied(r.MCP.RPCs), Audits: r.MCP.Audits[:0]},
+		Stages:  emptied(r.Stages),
 		Secrets: emptied(r.Secrets),
 	}
 }

@@ -1,0 +1,25 @@
+package host
+
+import (
+	"net"
+	"net/netip"
+
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// WatchCalls has watch run like a Log hook for every call that begins from now
+// on, in place of the one before. Nil ends that.
+func (g *Gateway) WatchCalls(watch func(*plugin.Call)) { g.watcher.Store(&watch) }
+
+// Inspect returns a connection within this process, whose requests are answered
+// as those of a client at peer that uses scheme, under the eyes of inspector.
+func (g *Gateway) Inspect(peer netip.Addr, scheme string, inspector plugin.Inspector) net.Conn {
+	near, far := net.Pipe()
+	c := g.newClient(far, peer, scheme)
+	c.call.Inspector = inspector
+	go func() { _ = g.server.ServeConn(c) }() // whoever holds near sees what went wrong
+	return near
+}
+
+// Reloads counts the configurations that Apply has accepted and refused.
+func (g *Gateway) Reloads() (accepted, refused int64) { return g.accepted.Load(), g.refused.Load() }
