@@ -17,8 +17,8 @@ import (
 const maxOutputDepth = 10000
 
 var (
-	errTooLarge = fmt.Errorf("the output is larger than %d MiB", MaxOutput>>20)
-	errTooDeep  = fmt.Errorf("the output is nested deeper than %d levels", maxOutputDepth)
+	errTooLarge = &Error{Message: fmt.Sprintf("the output is larger than %d MiB", MaxOutput>>20)}
+	errTooDeep  = &Error{Message: fmt.Sprintf("the output is nested deeper than %d levels", maxOutputDepth)}
 )
 
 // encoder writes values as jq does.

@@ -36,9 +36,9 @@ type Options struct {
 // Error is a failure of the program on its input.
 type Error struct {
 	Message string
-	// Raised is true if the program called error or halt_error, so that its
-	// author chose the message. Other messages may quote any of the input.
-	Raised bool
+	// Quotes is true if the message may quote any part of the input. Otherwise
+	// it is ours, or the program chose it with error or halt_error.
+	Quotes bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -47,6 +47,10 @@ func (e *Error) Error() string { return e.Message }
 type Program struct {
 	code    *gojq.Code
 	options Options
+	// gojq keeps every regular expression for as long as the code, and one that
+	// comes from the input points into the tape. So a program that computes any
+	// is compiled from this for each run.
+	perRun *gojq.Query
 }
 
 // Compile compiles source. The program has no environment, files or modules.
@@ -58,11 +62,15 @@ func Compile(source string, options Options) (*Program, error) {
 	if err != nil {
 		return nil, locate(source, err)
 	}
-	code, err := gojq.Compile(keepOrder(query), natives()...)
-	if err != nil {
+	program := &Program{options: options}
+	if computesRegexp(query) {
+		program.perRun = query
+	}
+	keepOrder(query)
+	if program.code, err = gojq.Compile(query, natives()...); err != nil {
 		return nil, err
 	}
-	return &Program{code: code, options: options}, nil
+	return program, nil
 }
 
 // locate adds the line and column to a syntax error.
@@ -80,6 +88,10 @@ func locate(source string, err error) error {
 // dst, with a newline between them. A timeout of zero sets no limit. Values
 // point into the tape, which must not change until Run returns.
 func (p *Program) Run(dst, tape []byte, timeout time.Duration) ([]byte, error) {
+	code := p.code
+	if p.perRun != nil {
+		code, _ = gojq.Compile(p.perRun, natives()...) // it has compiled before
+	}
 	r := runs.Get().(*run)
 	r.encoder.reset(dst, p.options)
 	r.outputs = 0
@@ -90,7 +102,7 @@ func (p *Program) Run(dst, tape []byte, timeout time.Duration) ([]byte, error) {
 	}
 	var err error
 	for input := newTapeReader(tape); err == nil && input.more(); {
-		err = r.print(p.code.RunWithContext(ctx, input.value()))
+		err = r.print(code.RunWithContext(ctx, input.value()))
 	}
 	out := r.encoder.out
 	r.encoder.out = nil
@@ -139,19 +151,22 @@ func explain(err error) error {
 	if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.ExitCode() == 0 && halt.Value() == nil {
 		return errHalted
 	}
+	if ours, ok := errors.AsType[*Error](err); ok {
+		return ours
+	}
 	raised, ok := errors.AsType[gojq.ValueError](err)
 	if !ok {
-		return &Error{Message: shorten(err.Error())}
+		return &Error{Message: shorten(err.Error()), Quotes: true}
 	}
 	text, ok := toString(raised.Value()).(string)
 	if !ok {
 		text = gojq.Preview(raised.Value())
 	}
-	return &Error{Message: shorten(text), Raised: true}
+	return &Error{Message: shorten(text)}
 }
 
 func shorten(message string) string {
-	const most = 1000
+	const most = 600 // even escaped, it fits the reason of a rejection
 	if len(message) <= most {
 		return message
 	}

@@ -78,10 +78,10 @@ func TestNoOutputAndHalt(t *testing.T) {
 
 func TestFailuresGiveNoOutput(t *testing.T) {
 	for source, want := range map[string]jq.Error{
-		`1, error("no \(.z)")`: {Message: "no 1", Raised: true},
-		`.m | error`:           {Message: `{"y":2,"b":3}`, Raised: true},
-		`"stop" | halt_error`:  {Message: "stop", Raised: true},
-		`1, .m[0]`:             {Message: `expected an array but got: object ({"b":3,"y":2})`},
+		`1, error("no \(.z)")`: {Message: "no 1"},
+		`.m | error`:           {Message: `{"y":2,"b":3}`},
+		`"stop" | halt_error`:  {Message: "stop"},
+		`1, .m[0]`:             {Message: `expected an array but got: object ({"b":3,"y":2})`, Quotes: true},
 	} {
 		out, err := run(t, source, sample, jq.Options{}, 0)
 		if got, ok := errors.AsType[*jq.Error](err); !ok || *got != want || out != "" {
@@ -123,4 +123,18 @@ func TestLimits(t *testing.T) {
 		}
 	}
 	expect(t, `reduce range(10000) as $i (0; [.]) | tojson | length`, `1`, jq.Options{}, `20001`)
+}
+
+func TestPatternsFromTheInputDoNotOutliveIt(t *testing.T) {
+	program, err := jq.Compile(`.[0] as $pattern | .[1] | test($pattern)`, jq.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var tape []byte
+	for c := 'a'; c <= 'z'; c++ {
+		tape, _ = prune.Whole.Pack(tape[:0], []byte(`["`+string(c)+`","`+string(c)+`"]`))
+		if out, err := program.Run(nil, tape, 0); string(out) != "true" {
+			t.Fatalf("%c gave %s (%v)", c, out, err)
+		}
+	}
 }

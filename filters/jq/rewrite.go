@@ -15,13 +15,12 @@ var prelude = sync.OnceValue(func() []*gojq.FuncDef { return mustParse(preludeSo
 
 // keepOrder rewrites a program so that all that builds, changes or goes through
 // an object keeps the order of its keys.
-func keepOrder(program *gojq.Query) *gojq.Query {
+func keepOrder(program *gojq.Query) {
 	if program.Term == nil && program.Left == nil {
 		program.Term = identity().Term // as in jq, a program of definitions alone is `.`
 	}
 	visitor{onQuery: rewriteOperator, onTerm: rewriteTerm}.queries(program)
 	program.FuncDefs = append(usedPrelude(program), program.FuncDefs...)
-	return program
 }
 
 // usedPrelude returns the definitions that program may reach.
@@ -179,4 +178,31 @@ func layOut(entries []*gojq.ObjectKeyVal) {
 		}
 		*key = placed[name][skip:]
 	}
+}
+
+// computesRegexp reports whether a pattern or its flags are not constant.
+func computesRegexp(program *gojq.Query) (found bool) {
+	visitor{onQuery: func(*gojq.Query) {}, onTerm: func(t *gojq.Term) {
+		if t.Type != gojq.TermTypeFunc {
+			return
+		}
+		for i, arg := range t.Func.Args {
+			switch t.Func.Name {
+			case "test", "match", "capture", "scan", "splits":
+				found = found || !isConstant(arg)
+			case "split":
+				found = found || !isConstant(arg) && len(t.Func.Args) > 1
+			case "sub", "gsub":
+				found = found || !isConstant(arg) && i != 1
+			case "_match":
+				found = true
+			}
+		}
+	}}.queries(program)
+	return found
+}
+
+func isConstant(q *gojq.Query) bool {
+	t := q.Term
+	return t != nil && len(t.SuffixList) == 0 && (t.Type == gojq.TermTypeNull || t.Type == gojq.TermTypeString && t.Str.Queries == nil)
 }

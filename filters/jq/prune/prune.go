@@ -63,7 +63,7 @@ func (p Plan) Apply(buffer *[]byte, body []byte, run func(tape []byte) error) er
 	}
 	*buffer = tape
 	err = run(tape)
-	if failure, ok := errors.AsType[*jq.Error](err); ok && !failure.Raised && p != Whole {
+	if failure, ok := errors.AsType[*jq.Error](err); ok && failure.Quotes && p != Whole {
 		return Whole.Apply(buffer, body, run)
 	}
 	return err

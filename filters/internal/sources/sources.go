@@ -1,0 +1,58 @@
+// Package sources tells whether the committed module was built from the sources
+// as they are now. Only the generator and tests import it.
+package sources
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// Places in the filters folder, which must be the working directory.
+const (
+	Main   = "./internal/module"
+	Module = "builtin.wasm.zst"
+	Record = "builtin.sha256"
+)
+
+// Describe returns the text of Record for a module that was built from today's
+// sources: those of our packages that it links, and the versions of the others.
+func Describe(packed []byte) (string, error) {
+	list := exec.Command("go", "list", "-deps", "-json=ImportPath,Dir,Module,GoFiles,EmbedFiles", Main)
+	list.Env, list.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
+	listing, err := list.Output()
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	for packages := json.NewDecoder(bytes.NewReader(listing)); packages.More(); {
+		var p struct {
+			ImportPath, Dir     string
+			GoFiles, EmbedFiles []string
+			Module              *struct{ Version string }
+		}
+		if err := packages.Decode(&p); err != nil {
+			return "", err
+		}
+		if p.Module == nil {
+			continue // the standard library
+		}
+		fmt.Fprintln(hash, p.ImportPath, p.Module.Version)
+		if p.Module.Version != "" {
+			continue
+		}
+		for _, name := range slices.Concat(p.GoFiles, p.EmbedFiles) {
+			text, err := os.ReadFile(filepath.Join(p.Dir, name))
+			if err != nil {
+				return "", err
+			}
+			fmt.Fprintf(hash, "%s %x\n", name, sha256.Sum256(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))))
+		}
+	}
+	return fmt.Sprintf("sources %x\nmodule %x\n", hash.Sum(nil), sha256.Sum256(packed)), nil
+}
