@@ -69,6 +69,7 @@ func New(options Options) *Gateway {
 	g := &Gateway{options: options}
 	g.process.Log, g.process.Stdout = options.Log, options.Stdout
 	g.process.ClusterSecret, g.process.OneClient = options.ClusterSecret, options.OneClient
+	g.process.Rebuild = g.rebuild
 	g.server = g.newServer()
 	g.WatchCalls(nil)
 	g.draining, g.drain = context.WithCancel(context.Background())
@@ -94,6 +95,20 @@ func (g *Gateway) Check(input Input) (*Snapshot, error) {
 func (g *Gateway) Apply(input Input) (*Snapshot, error) {
 	g.loadMu.Lock()
 	defer g.loadMu.Unlock()
+	return g.apply(input)
+}
+
+func (g *Gateway) rebuild(reason string) {
+	g.loadMu.Lock()
+	defer g.loadMu.Unlock()
+	if _, err := g.apply(g.Current().Input); err != nil {
+		g.options.Log.Warn("not reloaded; the previous configuration goes on serving", "reason", reason, "error", err)
+	} else {
+		g.options.Log.Info("reloaded", "reason", reason)
+	}
+}
+
+func (g *Gateway) apply(input Input) (*Snapshot, error) {
 	next, err := g.load(input)
 	if err == nil {
 		err = g.draining.Err()

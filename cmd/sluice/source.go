@@ -15,12 +15,14 @@ import (
 type source struct {
 	paths   []string
 	options host.Options
+	api     apiFlags
 }
 
 func (s *source) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&s.paths, "config", "c", nil, "a decK `file`, or a folder of them; may be repeated")
 	cmd.Flags().BoolVar(&s.options.SkipUnsupported, "skip-unsupported", false, "load in spite of unsupported plugins and fields; their routes answer 503")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
+	s.api.add(cmd)
 }
 
 // takeArgs reads a command's arguments as further files, which is what `-c *.yaml` gives.
@@ -29,8 +31,15 @@ func (s *source) takeArgs(_ *cobra.Command, args []string) {
 }
 
 func (s *source) read() (host.Input, error) {
-	if len(s.paths) == 0 {
-		return host.Input{}, errors.New("there is no configuration: name a file or folder with -c")
+	switch {
+	case s.api.location != "" && len(s.paths) > 0:
+		return host.Input{}, errors.New("give either --openapi or a configuration; in a configuration, ai-mcp-proxy has an openapi block")
+	case s.api.location != "":
+		return s.api.input()
+	case s.api.isUsed():
+		return host.Input{}, errors.New("--upstream, --header and the other flags about an API go with --openapi")
+	case len(s.paths) == 0:
+		return host.Input{}, errors.New("there is no configuration: name a file or folder with -c, or an OpenAPI document with --openapi")
 	}
 	return host.ReadInput(s.paths)
 }

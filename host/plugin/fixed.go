@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -18,6 +19,7 @@ type Fixed struct {
 
 	query   []byte
 	headers []Header
+	cookies []Header // set one by one, which leaves a tool its own
 	secrets secret.Set
 }
 
@@ -37,11 +39,22 @@ func NewFixed(setup *Setup, query, headers map[string][]config.Text) *Fixed {
 			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(text.Value) {
 				setup.Invalid(text.Pos, "header %q cannot be sent: take spaces out of its name, and line breaks out of its value", name)
 			}
-			f.headers = append(f.headers, Header{name, text.Value})
+			f.add(name, text.Value)
 			f.secrets = append(f.secrets, secret.Of(name, text.Value, text.Vault)...)
 		}
 	}
 	return f
+}
+
+func (f *Fixed) add(name, value string) {
+	if !strings.EqualFold(name, "Cookie") {
+		f.headers = append(f.headers, Header{name, value})
+		return
+	}
+	for cookie := range strings.SplitSeq(value, ";") {
+		name, value, _ := strings.Cut(strings.TrimSpace(cookie), "=")
+		f.cookies = append(f.cookies, Header{name, value})
+	}
 }
 
 func (f *Fixed) apply(ex *Exchange) {
@@ -49,11 +62,14 @@ func (f *Fixed) apply(ex *Exchange) {
 		ex.scratch = AppendQueryExcept(append(ex.scratch[:0], f.query...), ex.Request.Query, f.QueryNames)
 		ex.Request.Query, ex.scratch = ex.scratch, ex.Request.Query
 	}
-	for _, name := range f.HeaderNames {
-		ex.Request.HTTP.Header.Del(name)
+	for _, header := range f.headers {
+		ex.Request.HTTP.Header.Del(header.Name)
 	}
 	for _, header := range f.headers {
 		ex.Request.HTTP.Header.Add(header.Name, header.Value)
+	}
+	for _, cookie := range f.cookies {
+		ex.Request.HTTP.Header.SetCookie(cookie.Name, cookie.Value)
 	}
 	ex.Secrets = append(ex.Secrets, f.secrets...)
 }

@@ -20,6 +20,8 @@ type Process struct {
 	ClusterSecret string
 	// OneClient says that all requests come from one client.
 	OneClient bool
+	// Rebuild loads the configuration being served again, because something that it fetched has changed.
+	Rebuild func(reason string)
 	// Resources outlive reloads: see Shared.
 	Resources Resources
 }

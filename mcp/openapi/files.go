@@ -18,7 +18,7 @@ const MaxFiles = 10_000
 
 // files is a document and those that it refers to. It implements schema.Source.
 type files struct {
-	name   string   // of the first; a URL loses its query and user, which may be secret
+	name   string   // of the first
 	origin *url.URL // nil for a document on disk
 	root   *document.Node
 	read   func(string) ([]byte, error)
@@ -44,13 +44,14 @@ func open(location string, read func(string) ([]byte, error)) (*files, error) {
 		if f.origin, err = url.Parse(location); err != nil {
 			return nil, errors.New("the document's URL is not valid")
 		}
-		f.name = displayed(f.origin)
+		f.name = Displayed(f.origin)
 	}
 	f.root, err = f.load(f.name, location)
 	return f, err
 }
 
-func displayed(u *url.URL) string {
+// Displayed returns a URL without its user and query, which may be secret.
+func Displayed(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
 }
 
@@ -103,12 +104,12 @@ func (f *files) locate(from, file string) (name, location string, err error) {
 		return "", "", errors.New("it is not a valid URL")
 	}
 	if f.origin != nil {
-		base, _ := url.Parse(from) // displayed made it
+		base, _ := url.Parse(from) // Displayed made it
 		if target = base.ResolveReference(target); !SameOrigin(target, f.origin) {
 			return "", "", errors.New("it is outside the document's origin")
 		}
 		target.User = f.origin.User
-		return displayed(target), target.String(), nil
+		return Displayed(target), target.String(), nil
 	}
 	name = filepath.Join(filepath.Dir(from), filepath.FromSlash(target.Path))
 	folder := filepath.Dir(f.name)

@@ -99,11 +99,8 @@ func Compile(def Definition, opts Options) (*Tool, []Problem) {
 		fixed:  fixedNames{slices.Clone(def.FixedQuery), def.FixedHeaders},
 	}
 	c.compileArguments(t)
-	if def.Schemas == nil {
-		t.output = c.output()
-	}
-	if opts.Filtered {
-		t.output = nil
+	if output := c.output(); !opts.Filtered {
+		t.output = output
 	}
 	if slices.ContainsFunc(c.problems, func(p Problem) bool { return !p.Warning }) {
 		return nil, c.problems

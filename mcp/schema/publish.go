@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"sort"
@@ -22,13 +21,8 @@ const (
 	Full
 )
 
-// ParseProfile returns the profile of a name; the empty name is Portable.
-func ParseProfile(name string) (Profile, error) {
-	if i := slices.Index([]string{"portable", "gemini", "full"}, name); i >= 0 || name == "" {
-		return Profile(max(i, 0)), nil
-	}
-	return 0, fmt.Errorf("schema profile %q is none of portable, gemini, full", name)
-}
+// Profiles has each profile by its name.
+var Profiles = map[string]Profile{"portable": Portable, "gemini": Gemini, "full": Full}
 
 // MaxInlined is the size in bytes that an inlined schema is cut to. Only its
 // first levels, without which it would be useless, may take eight times that.

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/openapi"
 )
 
 // The modes.
@@ -15,12 +16,13 @@ const (
 
 // Config is the plugin's configuration: Kong's fields, and ours.
 type Config struct {
-	Mode               string        `json:"mode" check:"required" doc:"conversion-listener, conversion-only, listener or passthrough-listener."`
-	Tools              []ToolConfig  `json:"tools"`
-	Server             ServerConfig  `json:"server"`
-	Logging            LoggingConfig `json:"logging"`
-	MaxRequestBodySize int           `json:"max_request_body_size" default:"1048576" check:"min=0" doc:"Bytes of one MCP request; 0 is the gateway's own limit."`
-	DefaultACL         []DefaultACL  `json:"default_acl" doc:"Applies to the tools without an acl of their own."`
+	Mode               string         `json:"mode" check:"required" doc:"conversion-listener, conversion-only, listener or passthrough-listener."`
+	Tools              []ToolConfig   `json:"tools"`
+	OpenAPI            *OpenAPIConfig `json:"openapi" doc:"Makes a tool of each operation in an OpenAPI document."`
+	Server             ServerConfig   `json:"server"`
+	Logging            LoggingConfig  `json:"logging"`
+	MaxRequestBodySize int            `json:"max_request_body_size" default:"1048576" check:"min=0" doc:"Bytes of one MCP request; 0 is the gateway's own limit."`
+	DefaultACL         []DefaultACL   `json:"default_acl" doc:"Applies to the tools without an acl of their own."`
 	SubjectConfig
 
 	ProxyConfig          config.Refused `json:"proxy_config"`
@@ -39,6 +41,7 @@ type ServerConfig struct {
 	Command              []config.Text          `json:"command" doc:"A stdio MCP server to run in place of a service: the program and its arguments."`
 	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH."`
 	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run; each caller has its own."`
+	SchemaProfile        string                 `json:"schema_profile" check:"enum=portable|gemini|full" doc:"The subset of JSON Schema that tools are listed in; portable when unset."`
 	// Sessions need no store: what they hold travels in their id.
 	Session config.Ignored `json:"session"`
 	Pos     document.Pos
@@ -53,19 +56,33 @@ type LoggingConfig struct {
 
 // ToolConfig is one tool.
 type ToolConfig struct {
-	Name        string                   `json:"name" doc:"Derived from annotations.title, or the route's name, when unset."`
-	Description string                   `json:"description" doc:"What the model reads to choose the tool."`
-	Method      string                   `json:"method"`
-	Path        string                   `json:"path" doc:"A path of the gateway, or relative to the route's; {x} is the path parameter x."`
-	Host        string                   `json:"host" doc:"Picks among routes; it is not the upstream."`
-	Scheme      config.Ignored           `json:"scheme"`
-	Query       map[string][]config.Text `json:"query" doc:"Fixed values, hidden from clients."`
-	Headers     map[string][]config.Text `json:"headers" doc:"Fixed values, hidden from clients."`
-	Parameters  *document.Node           `json:"parameters" doc:"OpenAPI parameter objects."`
-	RequestBody *document.Node           `json:"request_body" doc:"An OpenAPI request body object."`
-	Responses   *document.Node           `json:"responses" doc:"An OpenAPI responses object; it gives structured output."`
-	Annotations AnnotationsConfig        `json:"annotations"`
-	ACL         *ACL                     `json:"acl" doc:"Replaces default_acl for this tool."`
+	Name        string                    `json:"name" doc:"Derived from annotations.title, or the route's name, when unset."`
+	Description string                    `json:"description" doc:"What the model reads to choose the tool."`
+	Method      string                    `json:"method"`
+	Path        string                    `json:"path" doc:"A path of the gateway, or relative to the route's; {x} is the path parameter x."`
+	Host        string                    `json:"host" doc:"Picks among routes; it is not the upstream."`
+	Scheme      config.Ignored            `json:"scheme"`
+	Query       map[string][]config.Text  `json:"query" doc:"Fixed values, hidden from clients."`
+	Headers     map[string][]config.Text  `json:"headers" doc:"Fixed values, hidden from clients."`
+	Parameters  *document.Node            `json:"parameters" doc:"OpenAPI parameter objects."`
+	RequestBody *document.Node            `json:"request_body" doc:"An OpenAPI request body object."`
+	Responses   *document.Node            `json:"responses" doc:"An OpenAPI responses object; it gives structured output."`
+	Annotations AnnotationsConfig         `json:"annotations"`
+	ACL         *ACL                      `json:"acl" doc:"Replaces default_acl for this tool."`
+	Rename      string                    `json:"rename" doc:"The name that clients see, where name picks an OpenAPI operation."`
+	Arguments   map[string]ArgumentConfig `json:"arguments" doc:"Changes to arguments, by name, or by body.NAME to a member of the body."`
+	Pos         document.Pos
+
+	// operation is set while a tool from a document is being loaded.
+	operation *openapi.Operation
+}
+
+// ArgumentConfig changes one argument of a tool.
+type ArgumentConfig struct {
+	Name        string         `json:"rename" doc:"The name that clients see."`
+	Description string         `json:"description"`
+	Value       *document.Node `json:"value" doc:"Pins the argument: always sent, never shown."`
+	Hide        bool           `json:"hide" doc:"Never sent, never shown."`
 	Pos         document.Pos
 }
 

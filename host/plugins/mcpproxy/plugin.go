@@ -23,6 +23,8 @@ type instance struct {
 	// command is set for a server.command, and generation then differs at each load.
 	command    *command
 	generation string
+	// servers has a route for each origin that only the OpenAPI document names.
+	servers map[string]*plugin.Route
 }
 
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
@@ -41,6 +43,9 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		setup.Warn(cfg.Tools[0].Pos, "a listener has no tools of its own; move these to a conversion-only plugin with the tag %q", cfg.Server.Tag)
 	}
 	in.checkRemote()
+	if cfg.OpenAPI != nil {
+		in.addOperations()
+	}
 	return plugin.Hooks{Endpoint: in.endpoint, Value: in}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/host/router"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/rest"
+	"github.com/sluice/sluice/mcp/schema"
 )
 
 // restTool is one HTTP operation as a tool, bound to its route.
@@ -52,32 +53,16 @@ func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index
 		setup.Invalid(cfg.Pos, "tool %q needs a description: it is what the model reads", tool.name)
 	}
 	method := toolMethod(cfg, home)
-	if !slices.Contains(toolMethods, method) {
-		setup.Invalid(cfg.Pos, "tool %q: method %q is not one of %s", tool.name, method, strings.Join(toolMethods, ", "))
-		return nil
-	}
 	tool.writes = method != fasthttp.MethodGet && method != fasthttp.MethodHead && method != fasthttp.MethodOptions
-
-	var err error
-	if tool.binding, err = setup.Router.Bind(home.Route, method, cfg.Host, cfg.Path); err != nil {
-		setup.Invalid(cfg.Pos, "tool %q: %v", tool.name, err)
+	if !source.bind(tool, cfg, method) {
 		return nil
-	}
-	if tool.route = setup.Routes[tool.binding.Route.Index]; tool.route.Upstream == nil {
-		setup.Invalid(cfg.Pos, "tool %q leads to a route without a service; give the route one, or the tool the path of another", tool.name)
 	}
 
 	var problems []rest.Problem
-	tool.Tool, problems = rest.Compile(rest.Definition{
-		Name:        tool.name,
-		ID:          uuid.NewSHA1(uuid.NameSpaceURL, []byte(home.ID+"/"+tool.name)).String(),
-		Description: cfg.Description,
-		Method:      method,
-		Path:        tool.binding.Template,
-		Annotations: rest.Annotations(cfg.Annotations),
-		Parameters:  cfg.Parameters, RequestBody: cfg.RequestBody, Responses: cfg.Responses,
-		FixedQuery: tool.fixed.QueryNames, FixedHeaders: tool.fixed.HeaderNames,
-	}, rest.Options{Filtered: tool.route.ChangesReplies() || listening.ChangesReplies()})
+	tool.Tool, problems = rest.Compile(tool.definition(cfg), rest.Options{
+		Profile:  in.profileFor(source),
+		Filtered: tool.route.ChangesReplies() || listening.ChangesReplies(),
+	})
 	for _, problem := range problems {
 		report := setup.Invalid
 		if problem.Warning {
@@ -91,10 +76,64 @@ func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index
 	return tool
 }
 
+// bind finds the tool's route, and reports whether it has one.
+func (in *instance) bind(tool *restTool, cfg *ToolConfig, method string) bool {
+	if cfg.operation != nil {
+		err := in.bindOperation(tool, cfg.operation)
+		if err != nil {
+			in.setup.Invalid(in.OpenAPI.Pos, "%v", err)
+		}
+		return err == nil
+	}
+	if !slices.Contains(toolMethods, method) {
+		in.setup.Invalid(cfg.Pos, "tool %q: method %q is not one of %s", tool.name, method, strings.Join(toolMethods, ", "))
+		return false
+	}
+	var err error
+	if tool.binding, err = in.setup.Router.Bind(in.home().Route, method, cfg.Host, cfg.Path); err != nil {
+		in.setup.Invalid(cfg.Pos, "tool %q: %v", tool.name, err)
+		return false
+	}
+	if tool.route = in.setup.Routes[tool.binding.Route.Index]; tool.route.Upstream == nil {
+		in.setup.Invalid(cfg.Pos, "tool %q leads to a route without a service; give the route one, or the tool the path of another", tool.name)
+	}
+	return true
+}
+
+func (t *restTool) definition(cfg *ToolConfig) rest.Definition {
+	home := t.source.home()
+	def := rest.Definition{
+		Name:        t.name,
+		ID:          uuid.NewSHA1(uuid.NameSpaceURL, []byte(home.ID+"/"+t.name)).String(),
+		Description: cfg.Description,
+		Method:      toolMethod(cfg, home),
+		Path:        t.binding.Template,
+		Annotations: rest.Annotations(cfg.Annotations),
+		Parameters:  cfg.Parameters, RequestBody: cfg.RequestBody, Responses: cfg.Responses,
+		FixedQuery: t.fixed.QueryNames, FixedHeaders: t.fixed.HeaderNames,
+		Overrides: map[string]rest.Override{},
+	}
+	if cfg.operation != nil {
+		def.Schemas = cfg.operation.Schemas
+	}
+	for name, change := range cfg.Arguments {
+		if change.Value != nil && change.Value.Secret {
+			t.source.setup.Invalid(change.Pos, "tool %q: a pinned value shows in logs; put a secret in query or headers", t.name)
+		}
+		def.Overrides[name] = rest.Override(change)
+	}
+	return def
+}
+
+// profileFor returns the listener's schema profile, which knows its clients, or else the source's.
+func (in *instance) profileFor(source *instance) schema.Profile {
+	return schema.Profiles[cmp.Or(in.Server.SchemaProfile, source.Server.SchemaProfile)]
+}
+
 // toolName follows Kong: the name, or else the title, or else the route's name and a number.
 func toolName(cfg *ToolConfig, home *plugin.Route, index int) string {
-	if cfg.Name != "" {
-		return cfg.Name
+	if name := cmp.Or(cfg.Rename, cfg.Name); name != "" {
+		return name
 	}
 	if name := slug(strings.ToLower(cfg.Annotations.Title)); name != "" {
 		return name

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/host"
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/openapi"
+)
+
+// apiFlags is the flags that stand in for a configuration with one openapi block.
+type apiFlags struct {
+	location, upstream, profile string
+	headers, query, security    []string
+	include, exclude            []string
+}
+
+func (a *apiFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&a.location, "openapi", "", "an OpenAPI or Swagger `file or URL`, whose operations become the tools at /mcp")
+	flags.StringVar(&a.upstream, "upstream", "", "the API's `URL`; with no path, the document's base path is added")
+	flags.StringArrayVar(&a.headers, "header", nil, "a header for every call, as `'Name: value'`; may be repeated")
+	flags.StringArrayVar(&a.query, "query", nil, "a query parameter for every call, as `name=value`; may be repeated")
+	flags.StringArrayVar(&a.security, "security", nil, "a credential for one of the document's security schemes, as `scheme=value`")
+	flags.StringArrayVar(&a.include, "include", nil, "serve only operations with this `kind=value`; the kinds are tag, operation, method and path")
+	flags.StringArrayVar(&a.exclude, "exclude", nil, "leave out operations with this `kind=value`")
+	flags.StringVar(&a.profile, "schema-profile", "", "the `subset` of JSON Schema to list: portable (the default), gemini or full")
+	_ = cmd.MarkFlagFilename("openapi", "yaml", "yml", "json")
+}
+
+func (a *apiFlags) isUsed() bool {
+	return a.upstream+a.profile != "" || len(slices.Concat(a.headers, a.query, a.security, a.include, a.exclude)) > 0
+}
+
+// input returns the configuration that the flags stand for.
+func (a *apiFlags) input() (host.Input, error) {
+	block, server := document.NewObject(), document.NewObject()
+	if openapi.IsURL(a.location) {
+		block.Set("url", document.NewString(a.location))
+	} else {
+		block.Set("file", document.NewString(a.location))
+	}
+	err := errors.Join(
+		setPairs(block, "headers", a.headers, ":", "--header must read 'Name: value'"),
+		setPairs(block, "query", a.query, "=", "--query must read name=value"),
+		setPairs(block, "security", a.security, "=", "--security must read scheme=value"),
+		setSelector(block, "include", a.include),
+		setSelector(block, "exclude", a.exclude),
+	)
+	if a.profile != "" {
+		server.Set("schema_profile", document.NewString(a.profile))
+	}
+
+	const route = `{"name":"api","paths":["/mcp"],"plugins":[{"name":"ai-mcp-proxy","config":{"mode":"conversion-listener","openapi":%s,"server":%s}}]}`
+	entities := fmt.Sprintf(`"routes":[`+route+`]`, block.AppendJSON(nil), server.AppendJSON(nil))
+	if a.upstream != "" {
+		entities = fmt.Sprintf(`"services":[{"name":"api","url":%s,%s}]`, document.NewString(a.upstream).AppendJSON(nil), entities)
+	}
+	text := `{"_format_version":"3.0",` + strings.ReplaceAll(entities, "${{", `\u0024{{`) + "}" // a value is no template
+	return host.Input{Sources: []config.Source{{Name: "command line", Data: []byte(text)}}, Env: os.LookupEnv, ReadFile: os.ReadFile}, err
+}
+
+// setPairs makes a map of flags' values. Its error does not repeat one, as it may be a secret.
+func setPairs(block *document.Node, key string, pairs []string, separator, usage string) error {
+	values := document.NewObject()
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, separator)
+		if name = strings.TrimSpace(name); !ok || name == "" || strings.Contains(name, " ") {
+			return errors.New(usage)
+		}
+		if text := document.NewString(strings.TrimSpace(value)); key == "security" {
+			values.Set(name, text)
+		} else {
+			appendTo(values, name, text)
+		}
+	}
+	block.Set(key, values)
+	return nil
+}
+
+var selection = regexp.MustCompile(`^(tag|operation|method|path)s?=(.+)$`)
+
+func setSelector(block *document.Node, key string, choices []string) error {
+	lists := document.NewObject()
+	for _, choice := range choices {
+		parts := selection.FindStringSubmatch(choice)
+		if parts == nil {
+			return fmt.Errorf("--%s %q must read tag=, operation=, method= or path=, and a value", key, choice)
+		}
+		for value := range strings.SplitSeq(parts[2], ",") {
+			appendTo(lists, parts[1]+"s", document.NewString(value))
+		}
+	}
+	block.Set(key, lists)
+	return nil
+}
+
+func appendTo(object *document.Node, key string, item *document.Node) {
+	if object.Get(key) == nil {
+		object.Set(key, document.NewArray())
+	}
+	object.Get(key).Items = append(object.Get(key).Items, item)
+}

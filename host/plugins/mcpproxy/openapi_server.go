@@ -1,0 +1,91 @@
+package mcpproxy
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/router"
+	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/mcp/openapi"
+)
+
+// bindOperation leads a tool to its route's service. The path of that service,
+// if it has one, stands in for the base path that the document gives. Without
+// a service, the tool goes where the document says.
+func (in *instance) bindOperation(tool *restTool, op *openapi.Operation) (err error) {
+	tool.route = in.home()
+	if tool.route.Service == nil {
+		if tool.route, err = in.routeToServer(tool, op.Server); err != nil {
+			return err
+		}
+	}
+	base := ""
+	if service := tool.route.Service; service == nil || service.Path == "" {
+		base = strings.TrimSuffix(op.Server.EscapedPath(), "/")
+	}
+	tool.binding = router.Direct(tool.route.Route, base+op.Path)
+	return nil
+}
+
+// routeToServer returns the instance's route with a server of the document as
+// its service. Whoever can change the document chooses that host, so nothing
+// secret may go there.
+func (in *instance) routeToServer(tool *restTool, server *url.URL) (*plugin.Route, error) {
+	home, origin := in.home(), server.Scheme+"://"+server.Host
+	switch {
+	case !openapi.IsURL(origin) || server.Hostname() == "":
+		in.setup.Warn(in.OpenAPI.Pos, "calls will fail, as the document does not say which host serves the API; name it with --upstream URL, or with a service on this route")
+		return home, nil
+	case len(tool.fixed.QueryNames)+len(tool.fixed.HeaderNames) > 0,
+		tool.forwardHeaders != nil && *tool.forwardHeaders,
+		home.Find(func(i *plugin.Instance) bool { return i.Request != nil }) != nil:
+		return nil, fmt.Errorf("headers and credentials go only to a host that you name, and so far only the document names this one; confirm it with --upstream %s, or with a service on this route", origin)
+	}
+	if route := in.servers[origin]; route != nil {
+		return route, nil
+	}
+	if in.servers == nil {
+		in.servers = map[string]*plugin.Route{}
+	}
+	in.setup.Warn(in.OpenAPI.Pos, "calls go to %s, as the document says", origin)
+	route, configured := *home, *home.Route
+	port, _ := strconv.Atoi(server.Port())
+	configured.Service = &config.Service{Name: server.Hostname(), Protocol: server.Scheme, Host: server.Hostname(), Port: port}
+	route.Route, route.Upstream = &configured, in.clientFor(server)
+	in.servers[origin] = &route
+	return &route, nil
+}
+
+// serverKey names the client of a host that no service stands for.
+type serverKey string
+
+// serverPatience is what a service's timeouts are by default.
+const serverPatience = time.Minute
+
+func (in *instance) clientFor(server *url.URL) *upstream.Client {
+	return plugin.Shared(in.setup.Load, serverKey(server.Scheme+"://"+server.Host), func() (*upstream.Client, func()) {
+		port, _ := strconv.Atoi(server.Port())
+		client := upstream.New(upstream.Origin{
+			Scheme: server.Scheme, Host: server.Hostname(), Port: port,
+			ConnectTimeout: serverPatience, ReadTimeout: serverPatience, WriteTimeout: serverPatience,
+		})
+		return client, client.Close
+	})
+}
+
+// originOf returns where a service is reached.
+func originOf(service *config.Service) *url.URL {
+	host := service.Host
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	if usual := map[string]int{"http": 80, "https": 443}[service.Protocol]; service.Port != 0 && service.Port != usual {
+		host += ":" + strconv.Itoa(service.Port)
+	}
+	return &url.URL{Scheme: service.Protocol, Host: host}
+}
