@@ -1,6 +1,7 @@
 package host
 
 import (
+	"crypto/sha256"
 	"slices"
 
 	"github.com/sluice/sluice/host/config"
@@ -11,16 +12,21 @@ import (
 
 // build decides everything that can be decided before the first call.
 func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
-	s := &Snapshot{Input: input, Config: cfg}
+	s := &Snapshot{Input: input, Config: cfg, Digests: map[string][sha256.Size]byte{}}
 	s.users.Store(1)
 	s.load = &plugin.Load{
-		Process:   &g.process,
-		Config:    cfg,
-		Router:    router.New(cfg.Routes),
-		Published: map[string]func(*plugin.Call){},
+		Process:     &g.process,
+		Config:      cfg,
+		Router:      router.New(cfg.Routes),
+		Published:   map[string]func(*plugin.Call){},
+		Confinement: input.Confinement,
 		Open: func(path string) ([]byte, error) {
 			s.Files = append(s.Files, path)
-			return input.ReadFile(path)
+			data, err := input.ReadFile(path)
+			if err == nil {
+				s.Digests[path] = sha256.Sum256(data)
+			}
+			return data, err
 		},
 	}
 

@@ -81,6 +81,12 @@ func New(options Options) *Gateway {
 // Current returns the configuration that is being served.
 func (g *Gateway) Current() *Snapshot { return g.current.Load() }
 
+// Draining reports whether a shutdown has begun.
+func (g *Gateway) Draining() bool { return g.draining.Err() != nil }
+
+// Connections returns how many connections clients have open.
+func (g *Gateway) Connections() int { return int(g.server.GetOpenConnectionsCount()) }
+
 // Check builds a configuration without serving it, opening no file for writing
 // and starting no program. The snapshot comes even with an error, which is a
 // config.Problems, and is to be closed.
@@ -93,28 +99,37 @@ func (g *Gateway) Check(input Input) (*Snapshot, error) {
 // Apply serves a configuration from now on, or changes nothing and returns why.
 // The snapshot comes even with an error.
 func (g *Gateway) Apply(input Input) (*Snapshot, error) {
+	return g.ApplyIf(input, nil)
+}
+
+// ApplyIf is Apply with a last word: commit, if set, runs when nothing else can fail, and
+// its error too leaves everything as it was.
+func (g *Gateway) ApplyIf(input Input, commit func(next *Snapshot) error) (*Snapshot, error) {
 	g.loadMu.Lock()
 	defer g.loadMu.Unlock()
-	return g.apply(input)
+	return g.apply(input, commit)
 }
 
 func (g *Gateway) rebuild(reason string) {
 	g.loadMu.Lock()
 	defer g.loadMu.Unlock()
-	if _, err := g.apply(g.Current().Input); err != nil {
+	if _, err := g.apply(g.Current().Input, nil); err != nil {
 		g.options.Log.Warn("not reloaded; the previous configuration goes on serving", "reason", reason, "error", err)
 	} else {
 		g.options.Log.Info("reloaded", "reason", reason)
 	}
 }
 
-func (g *Gateway) apply(input Input) (*Snapshot, error) {
+func (g *Gateway) apply(input Input, commit func(*Snapshot) error) (*Snapshot, error) {
 	next, err := g.load(input)
 	if err == nil {
 		err = g.draining.Err()
 	}
 	if err == nil {
 		err = next.load.Start()
+	}
+	if err == nil && commit != nil {
+		err = commit(next)
 	}
 	if err != nil {
 		g.refused.Add(1)
@@ -127,7 +142,7 @@ func (g *Gateway) apply(input Input) (*Snapshot, error) {
 }
 
 func (g *Gateway) load(input Input) (*Snapshot, error) {
-	cfg, problems := config.Parse(input.Sources, config.Options{Env: input.Env})
+	cfg, problems := config.Parse(input.Sources, config.Options{Env: input.Env, UnsetHint: input.UnsetHint})
 	snapshot := g.build(cfg, input)
 	problems = cfg.Redact(append(problems, snapshot.load.Problems...)).Sorted()
 	snapshot.Problems = problems

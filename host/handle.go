@@ -43,7 +43,7 @@ func (c *client) route() (answer func(*plugin.Call), err error) {
 		call.Scheme = route.Protocols[0]
 	}
 	switch {
-	case c.local && len(route.Hosts) == 0 && !c.gateway.allowsHost(header.Host()):
+	case c.local && len(route.Hosts) == 0 && !c.gateway.AllowsHost(header.Host()):
 		return nil, plugin.Refuse(fasthttp.StatusForbidden,
 			"this gateway listens on loopback and does not answer to the host %q: name it with --allowed-host", header.Host())
 	case published != nil:

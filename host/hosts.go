@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// allowsHost guards against DNS rebinding, in which a web page reaches a
+// AllowsHost guards against DNS rebinding, in which a web page reaches a
 // listener on loopback under a name that its author controls.
-func (g *Gateway) allowsHost(host []byte) bool {
+func (g *Gateway) AllowsHost(host []byte) bool {
 	name := hostName(host)
 	if _, err := netip.ParseAddr(name); err == nil || name == "localhost" || strings.HasSuffix(name, ".localhost") {
 		return true

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"crypto/sha256"
 	"os"
 	"sync/atomic"
 
@@ -15,6 +16,10 @@ type Input struct {
 	Env func(name string) (string, bool)
 	// ReadFile reads a file that the configuration names.
 	ReadFile func(path string) ([]byte, error)
+	// UnsetHint, if set, says how to mend a variable that Env does not have.
+	UnsetHint string
+	// Confinement is set for a configuration that came over the network.
+	Confinement *plugin.Confinement
 }
 
 // ReadInput returns the configuration in the given files and folders, in this
@@ -33,6 +38,8 @@ type Snapshot struct {
 	Problems config.Problems
 	// Files are the paths that the configuration named and read.
 	Files []string
+	// Digests has the SHA-256 of each of those that could be read.
+	Digests map[string][sha256.Size]byte
 
 	load *plugin.Load
 	// unrouted stands for the route of a request that matches none. It only logs.

@@ -18,7 +18,10 @@ const pollInterval = 200 * time.Millisecond
 
 // Reloader keeps a gateway on the configuration in some files.
 type Reloader struct {
-	Gateway *Gateway
+	// Gateway is a *Gateway, or something that stands before one.
+	Gateway interface {
+		Apply(Input) (*Snapshot, error)
+	}
 	// Paths are the files and folders to watch, besides those that they name.
 	Paths []string
 	// Read returns the configuration as it is now.

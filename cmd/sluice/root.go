@@ -31,9 +31,14 @@ Every flag can be set in the environment: --skip-unsupported is SLUICE_SKIP_UNSU
 	})
 	root.AddCommand(
 		newCallCommand(),
+		newBundleCommand(),
 		newDemoCommand(),
+		newDiffCommand(),
+		newDumpCommand(),
+		newGatewayCommand(),
 		newServeCommand(),
 		newStdioCommand(),
+		newSyncCommand(),
 		newToolsCommand(),
 		newValidateCommand(),
 		newVersionCommand(),

@@ -20,6 +20,7 @@ type server struct {
 	source
 	listen          string
 	shutdownTimeout time.Duration
+	admin           adminSide
 
 	gateway  *host.Gateway
 	reloader *host.Reloader
@@ -38,7 +39,7 @@ change and on SIGHUP: calls in flight finish, and a bad file changes nothing.`,
 		Example: "  sluice serve -c kong.yaml\n  sluice serve -c conf.d --listen 0.0.0.0:8000",
 		PreRun:  s.takeArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := s.start(cmd, s.read); err != nil {
+			if err := s.start(cmd, s.readOrAwaitSync); err != nil {
 				return err
 			}
 			return s.run(cmd.Context(), cmd)
@@ -46,6 +47,7 @@ change and on SIGHUP: calls in flight finish, and a bad file changes nothing.`,
 	}
 	s.addFlags(cmd)
 	s.addListenFlags(cmd)
+	s.admin.addSyncFlags(cmd)
 	return cmd
 }
 
@@ -56,12 +58,17 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 	flags.Var(&s.options.TrustedProxies, "trusted-proxy", "the `address` or CIDR range of a proxy whose X-Forwarded-For and X-Forwarded-Proto count")
 	flags.StringVar(&s.options.ClusterSecret, "cluster-secret", "", "a `secret` that replicas share, so that each accepts the others' MCP sessions; random when unset")
 	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
+	s.admin.addListenFlags(cmd)
 }
 
 // start loads the configuration and begins to answer.
 func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) error {
 	s.gateway = s.newGateway(cmd)
-	s.reloader = &host.Reloader{Gateway: s.gateway, Paths: s.paths, Read: read}
+	if err := s.admin.attach(s.gateway, s.options); err != nil {
+		return err
+	}
+	s.admin.control.Applied = func(snapshot *host.Snapshot) { s.announce(cmd, "synced", snapshot) }
+	s.reloader = &host.Reloader{Gateway: &s.admin.control, Paths: s.paths, Read: read}
 	snapshot, err := s.reloader.Reload()
 	if err != nil {
 		return err
@@ -71,10 +78,16 @@ func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) erro
 		_ = s.stop()
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	s.url = "http://" + strings.Replace(listener.Addr().String(), "[::]", "localhost", 1)
-	s.failed = make(chan error, 1)
+	s.url = listenerURL(listener)
+	s.failed = make(chan error, 2)
+	if err := s.admin.start(cmd, s.listen, s.failed); err != nil {
+		_ = listener.Close()
+		_ = s.stop()
+		return err
+	}
 	go func() { s.failed <- s.gateway.Serve(listener) }()
 	s.announce(cmd, "listening on", snapshot)
+	fmt.Fprint(cmd.ErrOrStderr(), s.admin.greeting)
 	return nil
 }
 
@@ -84,6 +97,7 @@ func (s *server) run(ctx context.Context, cmd *cobra.Command) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	// A log reader that goes away must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
+	go s.admin.control.Follow(ctx)
 	go s.reloader.Watch(ctx, hangups, func(snapshot *host.Snapshot, err error) {
 		if err != nil {
 			printNotReloaded(cmd, err)
@@ -106,6 +120,7 @@ func printNotReloaded(cmd *cobra.Command, err error) {
 }
 
 func (s *server) stop() error {
+	defer s.admin.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), s.shutdownTimeout)
 	defer cancel()
 	if err := s.gateway.Shutdown(ctx); err != nil {

@@ -39,7 +39,7 @@ func (s *source) read() (host.Input, error) {
 	case s.api.isUsed():
 		return host.Input{}, errors.New("--upstream, --header and the other flags about an API go with --openapi")
 	case len(s.paths) == 0:
-		return host.Input{}, errors.New("there is no configuration: name a file or folder with -c, or an OpenAPI document with --openapi")
+		return readBundled()
 	}
 	return host.ReadInput(s.paths)
 }

@@ -60,10 +60,13 @@ func (s *secrets) replace(text string) string {
 func (c *Config) Redact(problems Problems) Problems {
 	redacted := slices.Clone(problems)
 	for i := range redacted {
-		redacted[i].Message = c.secrets.replace(redacted[i].Message)
+		redacted[i].Message = c.RedactText(redacted[i].Message)
 	}
 	return redacted
 }
+
+// RedactText is Redact for any text.
+func (c *Config) RedactText(text string) string { return c.secrets.replace(text) }
 
 func (p *parser) variable(name string) (string, error) {
 	value, ok := p.options.Env(name)

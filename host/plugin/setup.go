@@ -41,6 +41,8 @@ type Load struct {
 	// Private has the names under which any route takes a credential.
 	Private  PrivateNames
 	Problems config.Problems
+	// Confinement is set for a configuration that came over the network.
+	Confinement *Confinement
 	// Open returns a file's content. Plugins use Setup.ReadFile.
 	Open func(path string) ([]byte, error)
 }

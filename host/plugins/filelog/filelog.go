@@ -28,6 +28,9 @@ type Config struct {
 const batchDelay = 10 * time.Millisecond
 
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
+	if cfg.Path != "/dev/stdout" && cfg.Path != "/dev/stderr" {
+		setup.CheckWrite(setup.Plugin.Pos, setup.Path(cfg.Path))
+	}
 	var lines *sink.Sink
 	setup.OnStart(func() error {
 		file := &logFile{path: cfg.Path, reopen: cfg.Reopen}

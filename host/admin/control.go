@@ -1,0 +1,193 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/host"
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/pack"
+)
+
+// Control decides which configuration a gateway serves: that of its files, or
+// one that was sent to it or to another replica. Set its fields before use.
+type Control struct {
+	Gateway *host.Gateway
+	Allow   Allowance
+	// State is the file that keeps the last accepted configuration, or "".
+	State string
+	// Redis shares the configuration between replicas. It may be nil.
+	Redis *Redis
+	Log   *slog.Logger
+	// Applied, if set, is told of each configuration that did not come from the files.
+	Applied func(*host.Snapshot)
+
+	mu      sync.Mutex
+	started bool
+	// kept is the encoded pack that is being served and has been saved, if any.
+	kept []byte
+	// seen is the revision last found in Redis, whether it loaded or not.
+	seen string
+}
+
+// Mode says what to do with a configuration that was sent.
+type Mode uint8
+
+// The modes.
+const (
+	// Sync serves it, unless that would delete what decK's sync leaves alone.
+	Sync Mode = iota
+	// DryRun only tells what Sync would do.
+	DryRun
+	// Replace serves it.
+	Replace
+)
+
+// Outcome is what became, or would become, of a configuration that was sent.
+type Outcome struct {
+	Changes  []Change `json:"changes"`
+	Warnings []string `json:"warnings"`
+	// Saved says that a restart keeps it, and Shared that every replica gets it.
+	Saved  bool `json:"saved"`
+	Shared bool `json:"shared"`
+}
+
+// Keeps reports whether a configuration that was sent outlives the process.
+func (c *Control) Keeps() bool { return c.State != "" || c.Redis != nil }
+
+// Apply serves the configuration of the files, for a host.Reloader. A saved
+// configuration comes before them, at the start and from then on.
+func (c *Control) Apply(files host.Input) (*host.Snapshot, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.started {
+		c.started = true
+		if err := c.restore(); err != nil || c.kept != nil {
+			return c.Gateway.Current(), err
+		}
+	}
+	if c.kept != nil {
+		return c.Gateway.Current(), errors.New("it was saved by a sync and comes before the files; change it with sluice sync")
+	}
+	return c.Gateway.Apply(files)
+}
+
+// restore serves the configuration in Redis or else in the state file, if there is one.
+func (c *Control) restore() error {
+	encoded, err := readState(c.State)
+	if err != nil {
+		return err
+	}
+	origin := c.State
+	if c.Redis != nil {
+		shared, err := c.Redis.load(context.Background())
+		switch {
+		case err != nil && encoded == nil: // the files may be long out of date
+			return err
+		case err != nil:
+			c.Log.Warn("starting from the state file", "error", err)
+		case shared != nil:
+			encoded, origin = shared, "Redis"
+		}
+	}
+	if encoded == nil {
+		return nil
+	}
+	if _, err := c.adopt(encoded); err != nil {
+		return fmt.Errorf("the configuration saved in %s does not load:\n%w", origin, err)
+	}
+	c.Log.Info("serving the saved configuration, not the files", "from", origin)
+	return nil
+}
+
+// adopt serves a configuration that was accepted earlier or elsewhere.
+func (c *Control) adopt(encoded []byte) (*host.Snapshot, error) {
+	c.seen = revisionOf(encoded)
+	saved, err := pack.Decode(encoded)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := c.Gateway.ApplyIf(c.Allow.confine(saved), func(*host.Snapshot) error {
+		return writeState(c.State, encoded, nil)
+	})
+	if err == nil {
+		c.kept = encoded
+	}
+	return snapshot, err
+}
+
+// Accept serves a configuration that was sent and saves it, or changes nothing.
+// An error that is the configuration's own is a config.Problems.
+func (c *Control) Accept(ctx context.Context, sent *pack.Pack, mode Mode) (*Outcome, error) {
+	encoded, err := sent.Encode()
+	if err != nil {
+		return nil, config.Problems{{Message: err.Error()}}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	outcome := &Outcome{Saved: c.Keeps(), Shared: c.Redis != nil, Warnings: []string{}}
+	review := func(next *host.Snapshot) error {
+		for _, problem := range next.Problems {
+			outcome.Warnings = append(outcome.Warnings, problem.String())
+		}
+		outcome.Changes = compare(c.Gateway.Current(), next)
+		if mode == Replace {
+			return nil
+		}
+		return checkSelection(outcome.Changes, next.Config.SelectTags)
+	}
+
+	if mode == DryRun {
+		next, err := c.Gateway.Check(c.Allow.confine(sent))
+		defer next.Close()
+		if err != nil {
+			return nil, err
+		}
+		return outcome, review(next)
+	}
+	next, err := c.Gateway.ApplyIf(c.Allow.confine(sent), func(next *host.Snapshot) error {
+		if err := review(next); err != nil {
+			return err
+		}
+		return c.save(ctx, encoded)
+	})
+	if err == nil && c.Applied != nil {
+		c.Applied(next)
+	}
+	return outcome, err
+}
+
+// save puts a configuration in the state file and in Redis, or in neither.
+func (c *Control) save(ctx context.Context, encoded []byte) error {
+	if !c.Keeps() {
+		return nil
+	}
+	var share func() error
+	if c.Redis != nil {
+		share = func() error { return c.Redis.store(context.WithoutCancel(ctx), encoded) }
+	}
+	if err := writeState(c.State, encoded, share); err != nil {
+		return fmt.Errorf("the configuration was not applied, since it cannot be saved: %w", err)
+	}
+	c.kept, c.seen = encoded, revisionOf(encoded)
+	return nil
+}
+
+// checkSelection refuses to delete an entity outside a file's select_tags. decK
+// would leave it alone, so whoever sends the file does not mean to.
+func checkSelection(changes []Change, selectTags []string) error {
+	for _, change := range changes {
+		outside := slices.ContainsFunc(selectTags, func(tag string) bool { return !slices.Contains(change.tags, tag) })
+		if change.Action == Deleting && outside {
+			return config.Problems{{Message: fmt.Sprintf(
+				"sync replaces the whole configuration and would delete %s, which is outside select_tags [%s]; "+
+					"sync all of the gateway's files together, or remove select_tags", change.Entity, strings.Join(selectTags, ", "))}}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package admin
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sluice/sluice/host"
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// The actions of a change, in decK's words.
+const (
+	Creating = "creating"
+	Updating = "updating"
+	Deleting = "deleting"
+)
+
+// Change is what happens to one entity, or to a file that the configuration names.
+type Change struct {
+	Action string `json:"action"`
+	Entity string `json:"entity"`
+	// Fields has a line for each field of an update. They hold no secret.
+	Fields []string `json:"fields,omitempty"`
+
+	tags []string
+}
+
+func compare(current, next *host.Snapshot) []Change {
+	before := records(current)
+	remaining := map[string]config.Record{}
+	for _, record := range before {
+		remaining[record.Label] = record
+	}
+	changes := []Change{}
+	for _, record := range records(next) {
+		old, existed := remaining[record.Label]
+		delete(remaining, record.Label)
+		if !existed {
+			changes = append(changes, Change{Action: Creating, Entity: next.Config.RedactText(record.Label)})
+		} else if fields := differences("", side{old.Fields, current.Config.Mask(old.Fields)}, side{record.Fields, next.Config.Mask(record.Fields)}); fields != nil {
+			changes = append(changes, Change{Action: Updating, Entity: next.Config.RedactText(record.Label), Fields: fields})
+		}
+	}
+	for _, record := range before {
+		if _, gone := remaining[record.Label]; gone {
+			changes = append(changes, Change{Action: Deleting, Entity: current.Config.RedactText(record.Label), tags: record.Tags})
+		}
+	}
+	// By content, since a file has other paths on disk and in a pack.
+	known := slices.Collect(maps.Values(current.Digests))
+	for _, path := range slices.Sorted(maps.Keys(next.Digests)) {
+		if !slices.Contains(known, next.Digests[path]) {
+			changes = append(changes, Change{Action: Updating, Entity: "file " + next.Config.RedactText(path)})
+		}
+	}
+	return changes
+}
+
+// side is a value that is compared, and the same value as it may be shown.
+type side struct{ value, masked *document.Node }
+
+func (s side) field(key string) side { return side{s.value.Get(key), s.masked.Get(key)} }
+
+func (s side) item(i int) side {
+	if i >= len(s.value.Items) {
+		return side{}
+	}
+	return side{s.value.Items[i], s.masked.Items[i]}
+}
+
+func (s side) String() string {
+	const width = 100
+	if !s.masked.IsSet() {
+		return "unset"
+	}
+	text := []rune(string(s.masked.AppendJSON(nil)))
+	if len(text) > width {
+		return string(text[:width]) + "..."
+	}
+	return string(text)
+}
+
+func differences(path string, old, next side) (lines []string) {
+	both := func(kind document.Kind) bool {
+		return old.value != nil && next.value != nil && old.value.Kind == kind && next.value.Kind == kind
+	}
+	switch {
+	case bytes.Equal(old.value.AppendJSON(nil), next.value.AppendJSON(nil)):
+	case both(document.Object):
+		seen := map[string]bool{}
+		for _, member := range slices.Concat(next.value.Fields, old.value.Fields) {
+			if key := member.Key; !seen[key] {
+				seen[key] = true
+				lines = append(lines, differences(joinPath(path, key), old.field(key), next.field(key))...)
+			}
+		}
+	case both(document.Array):
+		for i := range max(len(old.value.Items), len(next.value.Items)) {
+			lines = append(lines, differences(fmt.Sprintf("%s[%d]", path, i), old.item(i), next.item(i))...)
+		}
+	case old.String() == next.String():
+		lines = append(lines, path+": changed")
+	default:
+		lines = append(lines, fmt.Sprintf("%s: %s -> %s", path, old, next))
+	}
+	return lines
+}
+
+func joinPath(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}

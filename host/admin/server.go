@@ -1,0 +1,131 @@
+// Package admin is the operator's side of a gateway: health, Kong's read-only
+// endpoints, and configurations that are sent over the network, saved and shared
+// between replicas. It also has the client that sync, diff and dump use. It may
+// import everything but cmd.
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/host"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 75 * time.Second
+	// transferTimeout bounds sending a configuration and waiting for its load.
+	transferTimeout = 5 * time.Minute
+)
+
+// Server answers the admin listener.
+type Server struct {
+	Gateway *host.Gateway
+
+	control *Control
+	token   [sha256.Size]byte
+	mux     *http.ServeMux
+	http    *http.Server
+}
+
+// NewServer returns the admin API of a gateway, guarded by a token.
+func NewServer(control *Control, token string) *Server {
+	s := &Server{Gateway: control.Gateway, control: control, token: sha256.Sum256([]byte(token)), mux: http.NewServeMux()}
+	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: host.MaxHeaderBytes}
+
+	s.HandlePublic("GET /health", s.health)
+	s.HandlePublic("GET /ready", s.ready)
+	s.HandlePublic("GET /status/ready", s.ready)
+	s.Handle("GET /status", s.status)
+	for _, list := range []string{"services", "routes", "plugins"} {
+		s.Handle("GET /"+list, s.list(list))
+		s.Handle("GET /"+list+"/{name}", s.entity(list))
+	}
+	s.Handle("GET /config", s.dump)
+	s.Handle("POST /config", s.postConfig)
+	s.Handle("POST /sync", s.sync)
+	return s
+}
+
+// Handle adds a handler that needs the token, under a pattern of http.ServeMux.
+func (s *Server) Handle(pattern string, handler http.HandlerFunc) {
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if !s.hasToken(r) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			Refuse(w, http.StatusUnauthorized, "the admin token is missing or wrong; send it as Authorization: Bearer TOKEN")
+			return
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		handler(w, r)
+	})
+}
+
+// HandlePublic adds a handler that needs no token.
+func (s *Server) HandlePublic(pattern string, handler http.HandlerFunc) {
+	s.mux.HandleFunc(pattern, handler)
+}
+
+// Serve answers a listener's connections until Close.
+func (s *Server) Serve(listener net.Listener) error { return s.http.Serve(listener) }
+
+// Close ends the listener and its connections.
+func (s *Server) Close() error { return s.http.Close() }
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if local != nil && local.IP.IsLoopback() && !s.Gateway.AllowsHost([]byte(r.Host)) {
+		Refuse(w, http.StatusForbidden, "the admin API does not answer to the host %q on loopback: name it with --allowed-host", r.Host)
+		return
+	}
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	s.mux.ServeHTTP(w, r)
+}
+
+func (s *Server) hasToken(r *http.Request) bool {
+	token := r.Header.Get("Kong-Admin-Token")
+	if scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " "); token == "" && strings.EqualFold(scheme, "Bearer") {
+		token = credential
+	}
+	digest := sha256.Sum256([]byte(token))
+	return token != "" && subtle.ConstantTimeCompare(digest[:], s.token[:]) == 1
+}
+
+// Reply sends a value as JSON.
+func Reply(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // only a client that has left can fail it
+}
+
+type message struct {
+	Message string `json:"message"`
+}
+
+// Refuse sends an error as Kong does.
+func Refuse(w http.ResponseWriter, status int, format string, args ...any) {
+	Reply(w, status, message{fmt.Sprintf(format, args...)})
+}
+
+func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
+	Reply(w, http.StatusOK, message{"alive"})
+}
+
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	switch {
+	case s.Gateway.Draining():
+		Refuse(w, http.StatusServiceUnavailable, "shutting down")
+	case len(s.Gateway.Current().Input.Sources) == 0:
+		Refuse(w, http.StatusServiceUnavailable, "no configuration available")
+	default:
+		Reply(w, http.StatusOK, message{"ready"})
+	}
+}
