@@ -55,6 +55,11 @@ stay references: their values are read where the bundle runs.`,
 }
 
 func (s *source) collect(cmd *cobra.Command) (*pack.Pack, error) {
+	for _, pair := range slices.Concat(s.api.headers, s.api.query, s.api.security) {
+		if !strings.Contains(pair, "{vault://") {
+			return nil, errors.New("a bundle packs no secret: write each value of --header, --query and --security as {vault://env/NAME}")
+		}
+	}
 	input, err := s.read()
 	if err != nil {
 		return nil, err

@@ -36,6 +36,7 @@ Every flag can be set in the environment: --skip-unsupported is SLUICE_SKIP_UNSU
 		newDiffCommand(),
 		newDumpCommand(),
 		newGatewayCommand(),
+		newSchemaCommand(),
 		newServeCommand(),
 		newStdioCommand(),
 		newSyncCommand(),
