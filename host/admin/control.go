@@ -169,7 +169,7 @@ func (c *Control) save(ctx context.Context, encoded []byte) error {
 	}
 	var share func() error
 	if c.Redis != nil {
-		share = func() error { return c.Redis.store(context.WithoutCancel(ctx), encoded) }
+		share = func() error { return c.Redis.store(ctx, encoded) }
 	}
 	if err := writeState(c.State, encoded, share); err != nil {
 		return fmt.Errorf("the configuration was not applied, since it cannot be saved: %w", err)

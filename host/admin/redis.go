@@ -6,9 +6,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/gomodule/redigo/redis"
 )
 
 const (
@@ -22,19 +23,27 @@ const (
 // Redis holds the replicas' configuration under one key: its revision, and then
 // the encoded pack. One SET therefore changes both.
 type Redis struct {
-	client *redis.Client
-	key    string
+	pool         redis.Pool
+	address, key string
 }
 
 // NewRedis takes a redis:// or rediss:// URL. It opens no connection.
-func NewRedis(url, key string) (*Redis, error) {
-	options, err := redis.ParseURL(url)
-	if err != nil { // its text may quote the password
+func NewRedis(location, key string) (*Redis, error) {
+	parsed, err := url.Parse(location)
+	if err != nil || parsed.Scheme != "redis" && parsed.Scheme != "rediss" { // the error may quote the password
 		return nil, errors.New("the Redis URL must read redis://[user:password@]host[:port][/database], or rediss:// for TLS")
 	}
-	options.ReadTimeout, options.WriteTimeout = redisTimeout, redisTimeout
-	options.DialerRetries, options.MaxRetries = 1, 1
-	return &Redis{redis.NewClient(options), key}, nil
+	r := &Redis{address: parsed.Host, key: key}
+	r.pool.MaxIdle = 1
+	r.pool.DialContext = func(ctx context.Context) (redis.Conn, error) {
+		return redis.DialURLContext(ctx, location,
+			redis.DialConnectTimeout(redisTimeout), redis.DialReadTimeout(redisTimeout), redis.DialWriteTimeout(redisTimeout))
+	}
+	r.pool.TestOnBorrow = func(conn redis.Conn, _ time.Time) error { // Redis may have restarted
+		_, err := conn.Do("PING")
+		return err
+	}
+	return r, nil
 }
 
 func revisionOf(encoded []byte) string {
@@ -42,28 +51,33 @@ func revisionOf(encoded []byte) string {
 	return hex.EncodeToString(digest[:])
 }
 
-func (r *Redis) explain(err error) error {
+// do runs a command on the key. A nil reply is no error.
+func (r *Redis) do(ctx context.Context, command string, arguments ...any) ([]byte, error) {
+	conn, err := r.pool.GetContext(ctx)
+	var reply []byte
 	if err == nil {
-		return nil
+		defer conn.Close()
+		reply, err = redis.Bytes(conn.Do(command, append([]any{r.key}, arguments...)...))
 	}
-	return fmt.Errorf("cannot use Redis at %s: %w", r.client.Options().Addr, err)
+	if err != nil && !errors.Is(err, redis.ErrNil) {
+		return nil, fmt.Errorf("cannot use Redis at %s: %w", r.address, err)
+	}
+	return reply, nil
 }
 
-func (r *Redis) store(ctx context.Context, encoded []byte) error {
-	return r.explain(r.client.Set(ctx, r.key, append([]byte(revisionOf(encoded)), encoded...), 0).Err())
+func (r *Redis) store(ctx context.Context, encoded []byte, options ...any) error {
+	_, err := r.do(ctx, "SET", append([]any{append([]byte(revisionOf(encoded)), encoded...)}, options...)...)
+	return err
 }
 
 // load returns nil where there is no configuration.
 func (r *Redis) load(ctx context.Context) ([]byte, error) {
-	value, err := r.client.Get(ctx, r.key).Bytes()
-	if errors.Is(err, redis.Nil) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, r.explain(err)
+	value, err := r.do(ctx, "GET")
+	if value == nil {
+		return nil, err
 	}
 	if len(value) < revisionSize || string(value[:revisionSize]) != revisionOf(value[revisionSize:]) {
-		return nil, r.explain(fmt.Errorf("the key %s holds something other than a configuration", r.key))
+		return nil, fmt.Errorf("the Redis key %s holds something other than a configuration; choose another with --redis-key", r.key)
 	}
 	return value[revisionSize:], nil
 }
@@ -73,7 +87,7 @@ func (c *Control) Follow(ctx context.Context) {
 	if c.Redis == nil {
 		return
 	}
-	defer c.Redis.client.Close()
+	defer c.Redis.pool.Close()
 	ticker := time.NewTicker(followInterval)
 	defer ticker.Stop()
 	for failing := false; ; {
@@ -94,16 +108,16 @@ func (c *Control) Follow(ctx context.Context) {
 
 func (c *Control) catchUp(ctx context.Context) error {
 	r := c.Redis
-	revision, err := r.client.GetRange(ctx, r.key, 0, revisionSize-1).Result()
+	revision, err := r.do(ctx, "GETRANGE", 0, revisionSize-1)
 	if err != nil {
-		return r.explain(err)
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if revision == "" && c.kept != nil { // Redis has lost it, and new replicas need it
-		return r.explain(r.client.SetNX(ctx, r.key, append([]byte(revisionOf(c.kept)), c.kept...), 0).Err())
+	if len(revision) == 0 && c.kept != nil { // Redis has lost it, and new replicas need it
+		return r.store(ctx, c.kept, "NX")
 	}
-	if revision == c.seen {
+	if string(revision) == c.seen {
 		return nil
 	}
 	encoded, err := r.load(ctx)

@@ -160,7 +160,7 @@ func encode(v reflect.Value, f *field) *document.Node {
 	default:
 		node = encodeZero(v)
 	}
-	if node != nil && f.secret {
+	if node != nil && (f.secret || isCarrier(f.name, node)) {
 		marked := *node
 		marked.Secret = true
 		return &marked

@@ -15,7 +15,7 @@ const Hidden = "{vault://redacted}"
 
 // carriers are the fields whose values are sent or handed on as they are, and
 // so may be credentials under any name.
-var carriers = []string{"query", "querystring", "headers", "body", "json", "env", "cookies"}
+var carriers = []string{"query", "querystring", "headers", "body", "json", "env"}
 
 // Mask returns a copy of exported fields, of the same shape, without secrets. A
 // value that is a whole environment variable becomes a vault reference to it,
@@ -48,13 +48,15 @@ func (c *Config) mask(node *document.Node, hide bool) *document.Node {
 	return masked
 }
 
+// isCarrier reports whether a typed field holds values that are handed on as they are.
+func isCarrier(name string, value *document.Node) bool {
+	// A list without a name:value only names headers, as in cors.
+	pairs := slices.ContainsFunc(value.Items, func(item *document.Node) bool { return strings.Contains(item.Text, ":") })
+	return slices.Contains(carriers, name) && (pairs || value.Kind == document.Object)
+}
+
 // holdsSecret goes by a field's name, for the settings that have no type to say so.
 func holdsSecret(member document.Field) bool {
-	if slices.Contains(carriers, member.Key) {
-		// A plain list under such a name only names headers, as in cors.
-		return member.Value.Kind == document.Object ||
-			slices.ContainsFunc(member.Value.Items, func(item *document.Node) bool { return strings.Contains(item.Text, ":") })
-	}
 	words := strings.FieldsFunc(member.Key, func(r rune) bool { return r == '_' || r == '-' })
 	return member.Value.Kind < document.Array && len(words) > 0 && secret.IsCredentialName(words[len(words)-1])
 }

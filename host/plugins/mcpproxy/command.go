@@ -49,6 +49,7 @@ func (in *instance) checkRemote() {
 const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 func (in *instance) addCommand() {
+	in.setup.CheckCommand(in.Server.Command[0].Pos)
 	program, secrets := in.program()
 	key := shortKey(in.setup.Plugin.ID, program.Args, program.Env)
 	log, name := in.setup.Log, filepath.Base(program.Args[0])

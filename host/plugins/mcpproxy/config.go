@@ -81,7 +81,7 @@ type ToolConfig struct {
 type ArgumentConfig struct {
 	Name        string         `json:"rename" doc:"The name that clients see."`
 	Description string         `json:"description"`
-	Value       *document.Node `json:"value" doc:"Pins the argument: always sent, never shown."`
+	Value       *document.Node `json:"value" check:"secret" doc:"Pins the argument: always sent, never shown."`
 	Hide        bool           `json:"hide" doc:"Never sent, never shown."`
 	Pos         document.Pos
 }
