@@ -17,8 +17,8 @@ func run(t testing.TB, source, input string, options jq.Options, timeout time.Du
 	if err != nil {
 		t.Fatalf("%s: %v", source, err)
 	}
-	var buffer, out []byte
-	err = prune.For(source, options).Apply(&buffer, []byte(input), func(tape []byte) (err error) {
+	var out []byte
+	err = prune.For(source, options).Apply([]byte(input), func(tape []byte) (err error) {
 		out, err = program.Run(nil, tape, timeout)
 		return err
 	})

@@ -29,7 +29,8 @@ func comparePruned(t *testing.T, source string, program *jq.Program, body string
 	var err error
 	for i, plan := range []prune.Plan{prune.Whole, prune.For(source, jq.Options{})} {
 		var out []byte
-		err = plan.Apply(&tapes[i], []byte(body), func(tape []byte) (err error) {
+		err = plan.Apply([]byte(body), func(tape []byte) (err error) {
+			tapes[i] = tape
 			out, err = program.Run(nil, tape, 2*time.Second)
 			return err
 		})

@@ -35,6 +35,9 @@ func (c *Call) copyRequest(ex *Exchange) error {
 		out.Header.AddBytesKV(name, value)
 	}
 	c.SetForwardedHeaders(&out.Header)
+	if c.Route.ChangesReplies() {
+		out.Header.Del(fasthttp.HeaderRange) // a part of a reply would get past the filters
+	}
 
 	length := in.ContentLength()
 	if large := length == -1 || length > smallBody; large && c.body == nil && !c.Route.readsRequests {

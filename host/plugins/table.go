@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/host/plugins/cors"
 	"github.com/sluice/sluice/host/plugins/filelog"
 	"github.com/sluice/sluice/host/plugins/iprestriction"
+	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/host/plugins/keyauth"
 	"github.com/sluice/sluice/host/plugins/mcpproxy"
 	"github.com/sluice/sluice/host/plugins/proxycache"
@@ -28,6 +29,7 @@ var All = []*plugin.Kind{
 	&cors.Kind,
 	&filelog.Kind,
 	&iprestriction.Kind,
+	&jq.Kind,
 	&keyauth.Kind,
 	&mcpproxy.Kind,
 	&proxycache.AdvancedKind,

@@ -54,17 +54,15 @@ func (p Plan) Pack(dst, body []byte) ([]byte, error) {
 }
 
 // Apply calls run with the tape of body. If the program fails with a message
-// that may quote a pruned value, it runs again on the whole body. The tapes are
-// made in buffer, which can be used again afterwards.
-func (p Plan) Apply(buffer *[]byte, body []byte, run func(tape []byte) error) error {
-	tape, err := p.Pack((*buffer)[:0], body)
+// that may quote a pruned value, it runs again on the whole body.
+func (p Plan) Apply(body []byte, run func(tape []byte) error) error {
+	tape, err := p.Pack(nil, body)
 	if err != nil {
 		return err
 	}
-	*buffer = tape
 	err = run(tape)
 	if failure, ok := errors.AsType[*jq.Error](err); ok && failure.Quotes && p != Whole {
-		return Whole.Apply(buffer, body, run)
+		return Whole.Apply(body, run)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/openapi"
 )
@@ -69,6 +70,7 @@ type ToolConfig struct {
 	Responses   *document.Node            `json:"responses" doc:"An OpenAPI responses object; it gives structured output."`
 	Annotations AnnotationsConfig         `json:"annotations"`
 	ACL         *ACL                      `json:"acl" doc:"Replaces default_acl for this tool."`
+	JQ          *jq.Config                `json:"jq" doc:"The fields of the jq plugin, for this tool only."`
 	Rename      string                    `json:"rename" doc:"The name that clients see, where name picks an OpenAPI operation."`
 	Arguments   map[string]ArgumentConfig `json:"arguments" doc:"Changes to arguments, by name, or by body.NAME to a member of the body."`
 	Pos         document.Pos

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/proxy"
 )
@@ -86,6 +87,10 @@ func (s *remoteServer) addRules(listener *instance, cfg *ToolConfig) {
 	}
 	rules := s.others
 	rules.policy = listener.policyFor(s.source, cfg.ACL)
+	if rules.filter = jq.ForTool(s.source.setup, cfg.JQ, s.route); rules.filter != nil {
+		rules.filtersArguments = rules.filtersArguments || rules.filter.FilterRequest != nil
+		rules.filtersReply = rules.filtersReply || rules.filter.FilterResponse != nil
+	}
 	s.rules[cfg.Name], s.personal = &rules, s.personal || rules.policy != nil
 }
 

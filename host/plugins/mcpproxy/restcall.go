@@ -33,7 +33,7 @@ func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request
 
 	ex := plugin.NewExchange(t.route)
 	defer ex.Release()
-	ex.Tool, ex.Arguments, ex.Fixed = t.name, req.Arguments, t.fixed
+	ex.Tool, ex.Arguments, ex.Fixed, ex.Filter = t.name, req.Arguments, t.fixed, t.filter
 	ex.Options.Timeout, ex.Options.Decode, ex.Options.FollowRedirects = t.timeout, true, true
 	if err := t.Bind(req.Arguments, &ex.Request); err != nil {
 		return mcp.ToolError(err.Error())

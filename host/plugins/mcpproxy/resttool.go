@@ -12,6 +12,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/host/router"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/rest"
@@ -27,6 +28,7 @@ type restTool struct {
 	binding *router.Binding
 	route   *plugin.Route
 	fixed   *plugin.Fixed
+	filter  *plugin.Hooks // its own, or nil
 	policy  *policy
 	timeout time.Duration
 	writes  bool
@@ -58,10 +60,11 @@ func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index
 		return nil
 	}
 
+	tool.filter = jq.ForTool(setup, cfg.JQ, listening)
 	var problems []rest.Problem
 	tool.Tool, problems = rest.Compile(tool.definition(cfg), rest.Options{
 		Profile:  in.profileFor(source),
-		Filtered: tool.route.ChangesReplies() || listening.ChangesReplies(),
+		Filtered: tool.route.ChangesReplies() || listening.ChangesReplies() || tool.filter != nil && tool.filter.FilterResponse != nil,
 	})
 	for _, problem := range problems {
 		report := setup.Invalid

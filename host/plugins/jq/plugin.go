@@ -1,0 +1,134 @@
+// Package jq is Kong's jq plugin, a tool's own jq, and the [Sandbox] for
+// programs that callers bring. It feeds the evaluator in filters/jq, which runs
+// in the built-in Wasm module unless the operator says otherwise.
+package jq
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	evaluator "github.com/sluice/sluice/filters/jq"
+	"github.com/sluice/sluice/filters/jq/prune"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/rest"
+)
+
+// Kind is the plugin.
+var Kind = plugin.Define("jq", 811, plugin.Other, func(setup *plugin.Setup, cfg *Config) plugin.Hooks {
+	return plugin.Hooks{PerRoute: newFilter(setup, cfg).hooks}
+})
+
+// ForTool returns the hooks of a tool's own jq on a route, or nil if cfg is.
+func ForTool(setup *plugin.Setup, cfg *Config, route *plugin.Route) *plugin.Hooks {
+	if cfg == nil {
+		return nil
+	}
+	hooks := newFilter(setup, cfg).hooks(route)
+	return &hooks
+}
+
+// filter is one configuration, compiled.
+type filter struct {
+	*Config
+	setup             *plugin.Setup
+	request, response *program // nil where there is none
+}
+
+func newFilter(setup *plugin.Setup, cfg *Config) *filter {
+	if cfg.RequestProgram.Value == "" && cfg.ResponseProgram.Value == "" {
+		setup.Invalid(cfg.Pos, "give request_jq_program, response_jq_program or both")
+	}
+	for _, status := range cfg.ResponseStatuses {
+		if status < 100 || status > 599 {
+			setup.Invalid(cfg.Pos, "response_if_status_code has %d; a status is from 100 to 599", status)
+		}
+	}
+	return &filter{
+		Config: cfg, setup: setup,
+		request:  compile(setup, "request_jq_program", cfg.RequestProgram, cfg.RequestOptions),
+		response: compile(setup, "response_jq_program", cfg.ResponseProgram, cfg.ResponseOptions),
+	}
+}
+
+func (f *filter) hooks(route *plugin.Route) (hooks plugin.Hooks) {
+	if f.request != nil {
+		run := f.request.runner(f.setup, f.Config, route)
+		hooks.FilterRequest = func(_ *plugin.Call, ex *plugin.Exchange) error {
+			request := &ex.Request.HTTP
+			if !hasMediaType(f.RequestMediaTypes, request.Header.ContentType()) {
+				return nil
+			}
+			return f.refusal(route, fasthttp.StatusBadRequest, f.request.replaceBody(request, run))
+		}
+	}
+	if f.response != nil {
+		run := f.response.runner(f.setup, f.Config, route)
+		hooks.NeedsBody = f.appliesTo
+		hooks.FilterResponse = func(_ *plugin.Call, ex *plugin.Exchange) error {
+			if !f.appliesTo(ex) {
+				return nil
+			}
+			return f.refusal(route, fasthttp.StatusBadGateway, f.response.replaceBody(&ex.Response, run))
+		}
+	}
+	return hooks
+}
+
+func (f *filter) appliesTo(ex *plugin.Exchange) bool {
+	status := ex.Response.StatusCode()
+	if len(f.ResponseStatuses) == 0 && status/100 == 2 || slices.Contains(f.ResponseStatuses, status) {
+		return hasMediaType(f.ResponseMediaTypes, ex.Response.Header.ContentType())
+	}
+	return false
+}
+
+func hasMediaType(wanted []string, contentType []byte) bool {
+	if len(wanted) == 0 {
+		return rest.IsJSON(contentType)
+	}
+	mediaType, _, _ := bytes.Cut(contentType, []byte(";"))
+	return slices.ContainsFunc(wanted, func(want string) bool {
+		want, _, _ = strings.Cut(want, ";")
+		return strings.EqualFold(strings.TrimSpace(want), string(bytes.TrimSpace(mediaType)))
+	})
+}
+
+// refusal turns a failure into the answer for the caller, which has the given
+// status if the fault may lie with the body.
+func (f *filter) refusal(route *plugin.Route, status int, err error) error {
+	if err == nil {
+		return nil
+	}
+	message := err.Error()
+	if failure, ok := errors.AsType[*evaluator.Error](err); ok {
+		if failure.Quotes {
+			message = withoutValues(message)
+		}
+	} else if !errors.As(err, new(*prune.SyntaxError)) {
+		status = fasthttp.StatusInternalServerError
+		f.setup.Log.Warn("jq failed", "route", route.Name, "at", f.Pos.String(), "error", message)
+	}
+	return plugin.Refuse(status, "jq: %s", message)
+}
+
+// withoutValues cuts one of gojq's messages before the first value that it
+// quotes, which may be just what the program was to hide.
+func withoutValues(message string) string {
+	at := regexp.MustCompile(`[("\[{]| -?\d`).FindStringIndex(message)
+	if at == nil {
+		return message
+	}
+	start := strings.TrimRight(message[:at[0]], ": ")
+	switch {
+	case !strings.Contains(start, " "):
+		return start + " cannot be applied to its input"
+	case strings.HasSuffix(start, " to"):
+		return start + " its input"
+	}
+	return start
+}
