@@ -11,7 +11,7 @@ import (
 
 	"github.com/tetratelabs/wazero"
 
-	"github.com/sluice/sluice/host/sandbox/internal/meter"
+	"github.com/sluice/sluice/host/sandbox/internal"
 )
 
 // cacheVariable names the cache's folder, or is "off".
@@ -47,7 +47,7 @@ func openCache(source digest) cacheEntry {
 	if os.MkdirAll(root, 0o700) != nil || !isPrivate(root) {
 		return ""
 	}
-	return cacheEntry(filepath.Join(root, fmt.Sprintf("%s%x-%s", entryPrefix, source, meter.Version())))
+	return cacheEntry(filepath.Join(root, fmt.Sprintf("%s%x-%s", entryPrefix, source, internal.Version())))
 }
 
 func (e cacheEntry) load() (*Module, error) {

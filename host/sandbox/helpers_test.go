@@ -56,7 +56,12 @@ func compiled(t testing.TB, name string) *Module {
 
 func newPool(t testing.TB, name string, options Options) *Pool {
 	t.Helper()
-	pool, err := NewPool(compiled(t, name), options)
+	return poolOf(t, compiled(t, name), options)
+}
+
+func poolOf(t testing.TB, module *Module, options Options) *Pool {
+	t.Helper()
+	pool, err := NewPool(module, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ import (
 func TestInteropRustGuest(t *testing.T) {
 	const guest = "conformance-rust"
 	testConformance(t, guest)
-	testMeteringChangesNoResult(t, guest)
+	testMeteringChangesNoResult(t, guest, "1")
 
 	var logged string
 	pool := newPool(t, guest, Options{Config: []byte("1"), Log: func(lines string) { logged += lines }})

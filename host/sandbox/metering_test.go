@@ -14,8 +14,8 @@ import (
 	"github.com/sluice/sluice/guest-sdk/abi"
 )
 
-// unmetered returns a pool that runs the guest exactly as its compiler left it.
-func unmetered(t testing.TB, guest string, config wazero.RuntimeConfig, options Options) *Pool {
+// unmetered returns the guest exactly as its compiler left it.
+func unmetered(t testing.TB, guest string, config wazero.RuntimeConfig) *Module {
 	t.Helper()
 	ctx := context.Background()
 	engine := wazero.NewRuntimeWithConfig(ctx, config)
@@ -27,12 +27,7 @@ func unmetered(t testing.TB, guest string, config wazero.RuntimeConfig, options 
 	if err := provideImports(engine); err != nil {
 		t.Fatal(err)
 	}
-	pool, err := NewPool(&Module{runtime: engine, compiled: code}, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(pool.Close)
-	return pool
+	return &Module{runtime: engine, compiled: code}
 }
 
 func randomValue(random *rand.Rand, depth int) any {
@@ -58,19 +53,22 @@ func randomValue(random *rand.Rand, depth int) any {
 }
 
 func TestMeteringChangesNoResult(t *testing.T) {
-	t.Run("go", func(t *testing.T) { testMeteringChangesNoResult(t, "guest") })
-	t.Run("simd", func(t *testing.T) { testMeteringChangesNoResult(t, "simd.wasm") })
+	t.Run("go", func(t *testing.T) { testMeteringChangesNoResult(t, "guest", `"json"`, `"workout"`) })
+	t.Run("simd", func(t *testing.T) { testMeteringChangesNoResult(t, "simd.wasm", "") })
 }
 
-// The bodies are enough to make a Go guest grow its stack and collect garbage,
-// which leave its functions and resume them in the middle.
-func testMeteringChangesNoResult(t *testing.T, guest string) {
-	options := Options{Config: []byte(`"json"`), Timeout: time.Minute}
-	metered := newPool(t, guest, options)
-	plain := unmetered(t, guest, wazero.NewRuntimeConfig(), options)
+func testMeteringChangesNoResult(t *testing.T, guest string, configs ...string) {
+	module := unmetered(t, guest, wazero.NewRuntimeConfig())
+	for _, config := range configs {
+		options := Options{Config: []byte(config), Timeout: time.Minute}
+		compareResults(t, newPool(t, guest, options), poolOf(t, module, options))
+	}
+}
+
+func compareResults(t *testing.T, metered, plain *Pool) {
 	random := rand.New(rand.NewPCG(1, 2))
 	results := map[string]bool{}
-	for round := range 300 {
+	for round := range 100 {
 		body, _ := json.MarshalIndent(randomValue(random, 4), "", " ")
 		if round%10 == 0 {
 			body = body[:len(body)/2]
@@ -88,7 +86,7 @@ func testMeteringChangesNoResult(t *testing.T, guest string) {
 			changed++
 		}
 	}
-	if changed < 100 {
+	if changed < 40 {
 		t.Errorf("the guest gave only %d results of its own", changed)
 	}
 }
@@ -120,8 +118,8 @@ func BenchmarkDoNothing(b *testing.B) {
 func BenchmarkJSON(b *testing.B) {
 	options, config := Options{Config: []byte(`"json"`)}, wazero.NewRuntimeConfig()
 	b.Run("metered", func(b *testing.B) { benchmarkReply(b, newPool(b, "guest", options)) })
-	b.Run("unmetered", func(b *testing.B) { benchmarkReply(b, unmetered(b, "guest", config, options)) })
+	b.Run("unmetered", func(b *testing.B) { benchmarkReply(b, poolOf(b, unmetered(b, "guest", config), options)) })
 	b.Run("CloseOnContextDone", func(b *testing.B) {
-		benchmarkReply(b, unmetered(b, "guest", config.WithCloseOnContextDone(true), options))
+		benchmarkReply(b, poolOf(b, unmetered(b, "guest", config.WithCloseOnContextDone(true)), options))
 	})
 }

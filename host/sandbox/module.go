@@ -20,6 +20,8 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sluice/sluice/host/sandbox/internal/meter"
+	"github.com/sluice/sluice/host/sandbox/internal/streamline"
+	"github.com/sluice/sluice/host/sandbox/internal/wasm"
 )
 
 // MaxModuleSize is the size of the largest module that Compile takes.
@@ -45,8 +47,8 @@ var modules = struct {
 
 // Compile checks, meters and compiles a module. Its errors say what is wrong
 // with the module. Work done before, by this process or an earlier one, is reused.
-func Compile(wasm []byte) (*Module, error) {
-	return CompilePacked(wasm, func() ([]byte, error) { return wasm, nil })
+func Compile(code []byte) (*Module, error) {
+	return CompilePacked(code, func() ([]byte, error) { return code, nil })
 }
 
 // CompilePacked is Compile for a module that is stored compressed. It calls
@@ -73,24 +75,38 @@ func CompilePacked(packed []byte, unpack func() ([]byte, error)) (*Module, error
 }
 
 func build(unpack func() ([]byte, error), entry cacheEntry) (*Module, error) {
-	wasm, err := unpack()
+	code, err := unpack()
 	if err != nil {
 		return nil, err
 	}
-	if len(wasm) > MaxModuleSize {
+	if len(code) > MaxModuleSize {
 		return nil, fmt.Errorf("the module is larger than the limit of %d MB", MaxModuleSize>>20)
 	}
-	metered, plain, err := meter.Rewrite(wasm)
+	metered, err := prepare(code)
 	if err != nil {
-		return nil, err
-	}
-	if err := check(plain); err != nil {
 		return nil, err
 	}
 	if module, err := entry.store(metered); err == nil {
 		return module, nil
 	}
 	return newModule(metered, wazero.NewCompilationCache())
+}
+
+// prepare checks a module, and returns it as it is to run.
+func prepare(code []byte) ([]byte, error) {
+	module, err := wasm.Split(code)
+	if err != nil {
+		return nil, err
+	}
+	// A trial comes first: wazero allocates by the sizes that a module claims.
+	if _, err := meter.Rewrite(module); err != nil {
+		return nil, fmt.Errorf("the module cannot be used: %w", err)
+	}
+	if err := check(module.Join()); err != nil {
+		return nil, err
+	}
+	module, err = meter.Rewrite(streamline.Rewrite(module))
+	return module.Join(), err
 }
 
 // newModule gives the module a runtime of its own, which takes over the cache.

@@ -1,5 +1,7 @@
 package meter
 
+import "github.com/sluice/sluice/host/sandbox/internal/wasm"
+
 // A unit of fuel buys at most maxRun instructions, or 1<<bulkShift bytes or
 // table entries of a bulk operation.
 const (
@@ -12,16 +14,9 @@ type coder struct {
 	*module
 	check, bulkCheck []byte
 
-	body   []byte // reused for each function's output
-	frames []frame
-	run    int // the most instructions since a check, on any path to here
-}
-
-// frame is an open block, loop, if or function.
-type frame struct {
-	run      int       // the longest run on the paths that join at its end
-	dispatch *dispatch // set if it is such a loop
-	blockOf  *dispatch // set if it is one of such a loop's blocks
+	body  []byte // reused for each function's output
+	joins []int  // for each open block, the longest run on the paths that meet at its end
+	run   int    // the most instructions since a check, on any path to here
 }
 
 func newCoder(m *module) *coder {
@@ -29,47 +24,67 @@ func newCoder(m *module) *coder {
 
 	// fuel -= amount; if fuel < 0 { fuel = refuel() }
 	charge := func(amount ...byte) []byte {
-		code := append(appendIndexed(nil, opGlobalGet, fuel), amount...)
-		code = appendIndexed(append(code, opI32Sub), opGlobalSet, fuel)
-		code = append(appendIndexed(code, opGlobalGet, fuel), opI32Const, 0, opI32LtS, opIf, typeEmpty)
-		code = appendIndexed(appendIndexed(code, opCall, m.imports), opGlobalSet, fuel)
-		return append(code, opEnd)
+		code := append(wasm.AppendIndexed(nil, wasm.OpGlobalGet, fuel), amount...)
+		code = wasm.AppendIndexed(append(code, wasm.OpI32Sub), wasm.OpGlobalSet, fuel)
+		code = append(wasm.AppendIndexed(code, wasm.OpGlobalGet, fuel), wasm.OpI32Const, 0, wasm.OpI32GeS)
+		code = append(code, wasm.OpIf, wasm.TypeEmpty, wasm.OpElse) // wazero puts an else out of the way
+		code = wasm.AppendIndexed(wasm.AppendIndexed(code, wasm.OpCall, m.imports), wasm.OpGlobalSet, fuel)
+		return append(code, wasm.OpEnd)
 	}
 
 	// A bulk operation has its length on top of the stack.
-	getLength := appendIndexed(nil, opGlobalGet, length)
-	bulk := appendIndexed(nil, opGlobalSet, length)
-	bulk = append(bulk, charge(append(getLength, opI32Const, bulkShift, opI32ShrU)...)...)
-	return &coder{module: m, check: charge(opI32Const, 1), bulkCheck: append(bulk, getLength...)}
+	getLength := wasm.AppendIndexed(nil, wasm.OpGlobalGet, length)
+	bulk := wasm.AppendIndexed(nil, wasm.OpGlobalSet, length)
+	bulk = append(bulk, charge(append(getLength, wasm.OpI32Const, bulkShift, wasm.OpI32ShrU)...)...)
+	return &coder{module: m, check: charge(wasm.OpI32Const, 1), bulkCheck: append(bulk, getLength...)}
 }
 
 func (c *coder) function() {
-	code := c.sized()
-	section, following := c.out, c.rest
-	c.out, c.rest = c.body[:0], code
+	code := c.Sized()
+	section, following := c.out, c.Rest
+	c.out, c.Rest = c.body[:0], code
 
 	c.copy(c.locals)
-	c.frames = append(c.frames[:0], frame{})
-	c.insertCheck()
-	for len(c.frames) > 0 && c.err == nil {
+	c.joins = append(c.joins[:0], 0)
+	if !startsWithLoop(c.Reader) {
+		c.insertCheck()
+	}
+	c.run = 0
+	for len(c.joins) > 0 && c.Err == nil {
 		c.instruction()
 	}
-	if c.more() {
-		c.fail("a function goes on after its end")
+	if c.More() {
+		c.Fail("a function goes on after its end")
 	}
 
 	c.body = c.out
-	c.out, c.rest = appendSized(section, c.body), following
+	c.out, c.Rest = wasm.AppendSized(section, c.body), following
+}
+
+// startsWithLoop reports whether code comes straight to a loop, whose check can
+// then serve for the function's entry too.
+func startsWithLoop(code wasm.Reader) bool {
+	for range maxRun {
+		switch op := code.Byte(); {
+		case op == wasm.OpBlock:
+			code.SkipBlockType()
+		case op >= wasm.OpSelect && op <= wasm.OpLastNumeric && op != wasm.OpMemoryGrow:
+			code.SkipOperands(op)
+		default:
+			return op == wasm.OpLoop
+		}
+	}
+	return false
 }
 
 func (c *coder) locals() {
 	var total uint64
-	for range c.count() {
-		total += uint64(c.u32())
-		c.valueType()
+	for range c.Count() {
+		total += uint64(c.U32())
+		c.ValueType()
 	}
 	if total > MaxLocals {
-		c.fail("a function has %d locals; the limit is %d", total, MaxLocals)
+		c.Fail("a function has %d locals; the limit is %d", total, MaxLocals)
 	}
 }
 
@@ -82,94 +97,78 @@ func (c *coder) instruction() {
 	if c.run >= maxRun {
 		c.insertCheck()
 	}
-	mark := c.rest
-	op := c.byte()
+	mark := c.Rest
+	op := c.Byte()
 	switch op {
-	case opBlock, opLoop, opIf:
-		c.skipBlockType()
-		c.out = append(c.out, c.since(mark)...)
+	case wasm.OpBlock, wasm.OpLoop, wasm.OpIf:
+		c.SkipBlockType()
+		c.out = append(c.out, c.Since(mark)...)
 		c.open(op)
 		return
-	case opElse, opEnd:
+	case wasm.OpElse, wasm.OpEnd:
 		c.close(op)
 		return
-	case opBr, opBrIf, opBrTable:
+	case wasm.OpBr, wasm.OpBrIf, wasm.OpBrTable:
 		c.branch(op, mark)
-	case opCall, opRefFunc:
+	case wasm.OpCall, wasm.OpRefFunc:
 		c.out = append(c.out, op)
 		c.functionIndex()
-	case opGlobalGet, opGlobalSet:
+	case wasm.OpGlobalGet, wasm.OpGlobalSet:
 		c.out = append(c.out, op)
 		c.globalIndex()
-	case opMisc:
+	case wasm.OpMisc:
 		c.misc(mark)
-	case opI32Const:
-		value := c.signed()
-		c.out = append(c.out, c.since(mark)...)
-		c.threadJump(value)
 	default:
-		c.skipOperands(op)
-		c.out = append(c.out, c.since(mark)...)
+		c.SkipOperands(op)
+		c.out = append(c.out, c.Since(mark)...)
 	}
 	c.run++
 }
 
 func (c *coder) open(op byte) {
-	c.frames = append(c.frames, frame{run: c.run})
-	if op == opLoop && !c.openDispatch() {
+	c.joins = append(c.joins, c.run)
+	if op == wasm.OpLoop {
 		c.insertCheck()
 	}
 }
 
 func (c *coder) close(op byte) {
 	c.out = append(c.out, op)
-	top := &c.frames[len(c.frames)-1]
-	c.run = max(c.run, top.run)
-	if op == opElse {
-		top.run = c.run
-		return
+	top := len(c.joins) - 1
+	c.run = max(c.run, c.joins[top])
+	if op == wasm.OpElse {
+		c.joins[top] = c.run
+	} else {
+		c.joins = c.joins[:top]
 	}
-	if top.blockOf != nil {
-		top.blockOf.ended++
-	}
-	c.frames = c.frames[:len(c.frames)-1]
 }
 
 func (c *coder) branch(op byte, mark []byte) {
 	labels := uint32(1)
-	if op == opBrTable {
-		labels += c.count()
+	if op == wasm.OpBrTable {
+		labels += c.Count()
 	}
-	dispatches := false
 	for range labels {
-		dispatches = c.reach(c.u32()).dispatch != nil || dispatches
+		label := c.U32()
+		if uint64(label) >= uint64(len(c.joins)) {
+			c.Fail("it branches to label %d, which does not exist", label)
+			return
+		}
+		join := &c.joins[len(c.joins)-1-int(label)]
+		*join = max(*join, c.run)
 	}
-	if dispatches {
-		c.insertCheck()
-	}
-	c.out = append(c.out, c.since(mark)...)
-	if op != opBrIf {
+	c.out = append(c.out, c.Since(mark)...)
+	if op != wasm.OpBrIf {
 		c.run = 0 // what follows cannot be reached from here
 	}
 }
 
-// reach notes a branch to a label, and returns the label's frame.
-func (c *coder) reach(label uint32) *frame {
-	if uint64(label) >= uint64(len(c.frames)) {
-		c.fail("it branches to label %d, which does not exist", label)
-		label = 0
-	}
-	target := &c.frames[len(c.frames)-1-int(label)]
-	target.run = max(target.run, c.run)
-	return target
-}
-
 func (c *coder) misc(mark []byte) {
-	op := c.subOpcode()
-	c.skipMiscOperands(op)
+	op := c.SubOpcode()
+	c.SkipMiscOperands(op)
 	switch op {
-	case miscMemoryInit, miscMemoryCopy, miscMemoryFill, miscTableInit, miscTableCopy, miscTableFill:
+	case wasm.MiscMemoryInit, wasm.MiscMemoryCopy, wasm.MiscMemoryFill, wasm.MiscTableInit, wasm.MiscTableCopy, wasm.MiscTableFill:
 		c.out = append(c.out, c.bulkCheck...)
 	}
-	c.out = append(c.out, c.since(mark)...)
+	c.out = append(c.out, c.Since(mark)...)
 }

@@ -3,31 +3,10 @@
 //
 // A check stands at each function's entry, on each way round a loop, in each
 // long run of code and before each bulk operation, so a unit of fuel buys a
-// bounded amount of work. The package imports the standard library only.
+// bounded amount of work. The package imports only its sibling wasm.
 package meter
 
-import (
-	"bytes"
-	"crypto/sha256"
-	"embed"
-	"encoding/hex"
-	"errors"
-	"fmt"
-)
-
-//go:embed *.go
-var source embed.FS
-
-// Version is a hash of this package, so no cache can hold what an older one made.
-func Version() string {
-	hash := sha256.New()
-	files, _ := source.ReadDir(".") // embedded files cannot fail
-	for _, file := range files {
-		content, _ := source.ReadFile(file.Name())
-		hash.Write(content)
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:8])
-}
+import "github.com/sluice/sluice/host/sandbox/internal/wasm"
 
 const (
 	// HostModule and RefuelImport name the added import, `() -> i32`. It
@@ -46,81 +25,27 @@ const (
 	MaxLocals       = 50_000
 )
 
-const header = "\x00asm\x01\x00\x00\x00"
+// Rewrite returns the module metered, with its tables capped. It checks structure
+// and sizes, so what passes is safe to hand to a validator, but not types.
+func Rewrite(original wasm.Module) (wasm.Module, error) {
+	m := module{sections: original}
+	m.types = m.vector(wasm.SectionType, m.functionType, []byte{wasm.TypeFunc, 0, 1, wasm.TypeI32})
 
-const (
-	sectionCustom = iota
-	sectionType
-	sectionImport
-	sectionFunction
-	sectionTable
-	sectionMemory
-	sectionGlobal
-	sectionExport
-	sectionStart
-	sectionElement
-	sectionCode
-	sectionData
-	sectionDataCount
-	sectionCount
-)
+	refuel := wasm.AppendSized(wasm.AppendSized(nil, []byte(HostModule)), []byte(RefuelImport))
+	m.imports = m.vector(wasm.SectionImport, m.importEntry, wasm.AppendIndexed(refuel, wasm.KindFunction, m.types))
+	m.functions = m.imports + m.vector(wasm.SectionFunction, m.copied(func() { m.U32() }))
 
-var sectionOrder = []byte{
-	sectionType, sectionImport, sectionFunction, sectionTable, sectionMemory, sectionGlobal,
-	sectionExport, sectionStart, sectionElement, sectionDataCount, sectionCode, sectionData,
-}
+	if tables := m.vector(wasm.SectionTable, m.table); tables > MaxTables {
+		m.Fail("it has %d tables; the limit is %d", tables, MaxTables)
+	}
+	m.vector(wasm.SectionMemory, m.copied(func() { m.limits() }))
 
-// sections holds each section's content by its number; nil if it is absent.
-type sections [sectionCount][]byte
+	counter := []byte{wasm.TypeI32, 1, wasm.OpI32Const, 0, wasm.OpEnd}
+	m.globals = m.vector(wasm.SectionGlobal, m.global, counter, counter)
 
-// Rewrite returns the module metered, with its tables capped. It also returns
-// it plain, without custom sections: Rewrite checks structure and sizes but not
-// types, so the caller validates that one before it trusts the other.
-func Rewrite(wasm []byte) (metered, plain []byte, err error) {
-	original, err := split(wasm)
-	if err != nil {
-		return nil, nil, err
-	}
-	rewritten, err := rewriteSections(original)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the module cannot be used: %w", err)
-	}
-	return rewritten.join(), original.join(), nil
-}
-
-func split(wasm []byte) (sections, error) {
-	var found sections
-	if !bytes.HasPrefix(wasm, []byte(header[:4])) {
-		return found, errors.New("not a WebAssembly binary; `sluice filter build` makes one")
-	}
-	if !bytes.HasPrefix(wasm, []byte(header)) {
-		return found, errors.New("not a core WebAssembly module; components are not supported")
-	}
-	r := reader{rest: wasm[len(header):]}
-	for r.more() {
-		id, content := r.byte(), r.sized()
-		switch {
-		case id == sectionCustom:
-		case id >= sectionCount:
-			r.fail("it has section %d, which is not in WebAssembly 2.0", id)
-		case found[id] != nil:
-			r.fail("it has section %d twice", id)
-		default:
-			found[id] = content
-		}
-	}
-	if r.err != nil {
-		return found, fmt.Errorf("the module cannot be used: %w", r.err)
-	}
-	return found, nil
-}
-
-func (s *sections) join() []byte {
-	wasm := []byte(header)
-	for _, id := range sectionOrder {
-		if s[id] != nil {
-			wasm = appendSized(append(wasm, id), s[id])
-		}
-	}
-	return wasm
+	m.vector(wasm.SectionExport, m.export, m.startAsExport()...)
+	m.vector(wasm.SectionElement, m.element)
+	m.vector(wasm.SectionCode, newCoder(&m).function)
+	m.vector(wasm.SectionData, m.data)
+	return m.sections, m.Err
 }

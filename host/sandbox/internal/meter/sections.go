@@ -1,57 +1,34 @@
 package meter
 
+import "github.com/sluice/sluice/host/sandbox/internal/wasm"
+
 // module rewrites the sections in order, and learns the index spaces on the way.
 // The refuel import follows the guest's imports, and the counters its globals.
 // Every index that the guest wrote is checked, so it can name none of them.
 type module struct {
-	reader
-	sections sections
+	wasm.Reader
+	sections wasm.Module
 	out      []byte
 
 	types, imports, functions, globals uint32
 }
 
-const kindFunction, kindGlobal = 0, 3
-
-func rewriteSections(original sections) (sections, error) {
-	m := module{sections: original}
-	m.types = m.vector(sectionType, m.functionType, []byte{typeFunc, 0, 1, typeI32})
-
-	refuel := appendSized(appendSized(nil, []byte(HostModule)), []byte(RefuelImport))
-	m.imports = m.vector(sectionImport, m.importEntry, appendIndexed(refuel, kindFunction, m.types))
-	m.functions = m.imports + m.vector(sectionFunction, m.copied(func() { m.u32() }))
-
-	if tables := m.vector(sectionTable, m.table); tables > MaxTables {
-		m.fail("it has %d tables; the limit is %d", tables, MaxTables)
-	}
-	m.vector(sectionMemory, m.copied(func() { m.limits() }))
-
-	counter := []byte{typeI32, 1, opI32Const, 0, opEnd}
-	m.globals = m.vector(sectionGlobal, m.global, counter, counter)
-
-	m.vector(sectionExport, m.export, m.startAsExport()...)
-	m.vector(sectionElement, m.element)
-	m.vector(sectionCode, newCoder(&m).function)
-	m.vector(sectionData, m.data)
-	return m.sections, m.err
-}
-
 // vector rewrites a section item by item, appends the added items, and returns
 // how many it had.
 func (m *module) vector(id byte, item func(), added ...[]byte) uint32 {
-	if m.err != nil || m.sections[id] == nil && len(added) == 0 {
+	if m.Err != nil || m.sections[id] == nil && len(added) == 0 {
 		return 0
 	}
 	var count uint32
-	if m.rest = m.sections[id]; m.rest != nil {
-		count = m.count()
+	if m.Rest = m.sections[id]; m.Rest != nil {
+		count = m.Count()
 	}
-	m.out = appendU32(make([]byte, 0, len(m.rest)+len(m.rest)/8), count+uint32(len(added)))
-	for i := uint32(0); i < count && m.err == nil; i++ {
+	m.out = wasm.AppendU32(make([]byte, 0, len(m.Rest)+len(m.Rest)/8), count+uint32(len(added)))
+	for i := uint32(0); i < count && m.Err == nil; i++ {
 		item()
 	}
-	if m.more() {
-		m.fail("section %d is longer than its content", id)
+	if m.More() {
+		m.Fail("section %d is longer than its content", id)
 	}
 	for _, item := range added {
 		m.out = append(m.out, item...)
@@ -62,9 +39,9 @@ func (m *module) vector(id byte, item func(), added ...[]byte) uint32 {
 
 // copy puts out whatever read reads.
 func (m *module) copy(read func()) {
-	mark := m.rest
+	mark := m.Rest
 	read()
-	m.out = append(m.out, m.since(mark)...)
+	m.out = append(m.out, m.Since(mark)...)
 }
 
 func (m *module) copied(read func()) func() {
@@ -73,34 +50,34 @@ func (m *module) copied(read func()) func() {
 
 // number copies an unsigned number and returns it.
 func (m *module) number() uint32 {
-	n := m.u32()
-	m.out = appendU32(m.out, n)
+	n := m.U32()
+	m.out = wasm.AppendU32(m.out, n)
 	return n
 }
 
 func (m *module) functionIndex() {
-	index := m.u32()
+	index := m.U32()
 	if index >= m.functions {
-		m.fail("it names function %d, which does not exist", index)
+		m.Fail("it names function %d, which does not exist", index)
 	}
 	if index >= m.imports {
 		index++
 	}
-	m.out = appendU32(m.out, index)
+	m.out = wasm.AppendU32(m.out, index)
 }
 
 func (m *module) globalIndex() {
 	if index := m.number(); index >= m.globals {
-		m.fail("it names global %d, which does not exist", index)
+		m.Fail("it names global %d, which does not exist", index)
 	}
 }
 
 func (m *module) functionType() {
 	m.copy(func() {
-		m.expect(typeFunc)
+		m.Expect(wasm.TypeFunc)
 		for range 2 { // parameters and results
-			for range m.count() {
-				m.valueType()
+			for range m.Count() {
+				m.ValueType()
 			}
 		}
 	})
@@ -108,61 +85,61 @@ func (m *module) functionType() {
 
 func (m *module) importEntry() {
 	m.copy(func() {
-		from, name := m.sized(), m.sized()
-		if m.byte() != kindFunction || string(from) == HostModule {
-			m.fail("it imports %q from %q, which the gateway does not provide", name, from)
+		from, name := m.Sized(), m.Sized()
+		if m.Byte() != wasm.KindFunction || string(from) == HostModule {
+			m.Fail("it imports %q from %q, which the gateway does not provide", name, from)
 		}
-		m.u32()
+		m.U32()
 	})
 }
 
 // limits reads a size range. Without a maximum, that is the largest number.
 func (m *module) limits() (minimum, maximum uint32) {
-	if m.accept(0) {
-		return m.u32(), ^uint32(0)
+	if m.Accept(0) {
+		return m.U32(), ^uint32(0)
 	}
-	m.expect(1)
-	return m.u32(), m.u32()
+	m.Expect(1)
+	return m.U32(), m.U32()
 }
 
 func (m *module) table() {
-	m.copy(m.valueType)
+	m.copy(m.ValueType)
 	minimum, maximum := m.limits()
 	if minimum > MaxTableEntries {
-		m.fail("it has a table of %d entries; the limit is %d", minimum, MaxTableEntries)
+		m.Fail("it has a table of %d entries; the limit is %d", minimum, MaxTableEntries)
 	}
-	m.out = appendU32(appendU32(append(m.out, 1), minimum), min(maximum, MaxTableEntries))
+	m.out = wasm.AppendU32(wasm.AppendU32(append(m.out, 1), minimum), min(maximum, MaxTableEntries))
 }
 
 func (m *module) global() {
 	m.copy(func() {
-		m.valueType()
-		m.byte() // mutable or not
+		m.ValueType()
+		m.Byte() // mutable or not
 	})
 	m.constant()
 }
 
 // constant rewrites a constant expression, which is one instruction.
 func (m *module) constant() {
-	op := m.byte()
+	op := m.Byte()
 	m.out = append(m.out, op)
 	switch op {
-	case opRefFunc:
+	case wasm.OpRefFunc:
 		m.functionIndex()
-	case opGlobalGet:
+	case wasm.OpGlobalGet:
 		m.globalIndex()
 	default:
-		m.copy(func() { m.skipOperands(op) })
+		m.copy(func() { m.SkipOperands(op) })
 	}
-	m.copy(func() { m.expect(opEnd) })
+	m.copy(func() { m.Expect(wasm.OpEnd) })
 }
 
 func (m *module) export() {
-	m.out = appendSized(m.out, m.sized())
+	m.out = wasm.AppendSized(m.out, m.Sized())
 	switch m.number() {
-	case kindFunction:
+	case wasm.KindFunction:
 		m.functionIndex()
-	case kindGlobal:
+	case wasm.KindGlobal:
 		m.globalIndex()
 	default:
 		m.number()
@@ -170,11 +147,11 @@ func (m *module) export() {
 }
 
 func (m *module) startAsExport() [][]byte {
-	if m.sections[sectionStart] == nil {
+	if m.sections[wasm.SectionStart] == nil {
 		return nil
 	}
-	m.rest, m.sections[sectionStart] = m.sections[sectionStart], nil
-	m.out = append(appendSized(nil, []byte(StartExport)), kindFunction)
+	m.Rest, m.sections[wasm.SectionStart] = m.sections[wasm.SectionStart], nil
+	m.out = append(wasm.AppendSized(nil, []byte(StartExport)), wasm.KindFunction)
 	m.functionIndex()
 	return [][]byte{m.out}
 }
@@ -191,8 +168,8 @@ func (m *module) element() {
 	if flags&(passive|explicit) != 0 {
 		m.copy(m.elementType)
 	}
-	count := m.count()
-	m.out = appendU32(m.out, count)
+	count := m.Count()
+	m.out = wasm.AppendU32(m.out, count)
 	for range count {
 		if flags&expressions != 0 {
 			m.constant()
@@ -204,8 +181,8 @@ func (m *module) element() {
 
 func (m *module) elementType() {
 	const functions = 0
-	if !m.accept(functions) {
-		m.valueType()
+	if !m.Accept(functions) {
+		m.ValueType()
 	}
 }
 
@@ -218,5 +195,5 @@ func (m *module) data() {
 	if flags != passive {
 		m.constant()
 	}
-	m.out = appendSized(m.out, m.sized())
+	m.out = wasm.AppendSized(m.out, m.Sized())
 }

@@ -40,6 +40,7 @@ var behaviours = map[string]func(*filter.Response) error{
 			len(os.Environ()), len(os.Args), err == nil, time.Now().Format(time.RFC3339), rand.Uint64()))
 		return nil
 	},
+	"workout": workout,
 	"spin": func(*filter.Response) error {
 		for {
 		}
