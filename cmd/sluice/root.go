@@ -32,6 +32,7 @@ Every flag can be set in the environment: --skip-unsupported is SLUICE_SKIP_UNSU
 	root.AddCommand(
 		newCallCommand(),
 		newBundleCommand(),
+		newBenchCommand(),
 		newDemoCommand(),
 		newDiffCommand(),
 		newDumpCommand(),

@@ -55,11 +55,12 @@ func (s *Server) Transport(patience time.Duration) client.HTTP {
 	origin.ReadTimeout = patience
 	http := upstream.New(origin)
 	return func(ctx context.Context, trip client.Trip) (client.Reply, error) {
-		var req fasthttp.Request
-		var resp fasthttp.Response
+		req, resp := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+		defer fasthttp.ReleaseRequest(req)
+		defer fasthttp.ReleaseResponse(resp)
 		s.Header.CopyTo(&req.Header)
-		trip.Encode(&req)
-		body, err := http.Open(ctx, &req, &resp, upstream.Options{Idle: trip.Idle(), FollowRedirects: true})
+		trip.Encode(req)
+		body, err := http.Open(ctx, req, resp, upstream.Options{Idle: trip.Idle(), FollowRedirects: true})
 		if err != nil {
 			return client.Reply{}, err
 		}

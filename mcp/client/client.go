@@ -1,15 +1,12 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
@@ -99,24 +96,12 @@ func (c *Client) Tools(ctx context.Context) ([]gjson.Result, error) {
 // Call calls a tool with a JSON object of arguments, and returns the result.
 // A tool's own error is a result with isError.
 func (c *Client) Call(ctx context.Context, tool string, arguments []byte) ([]byte, error) {
-	req, err := c.prepare(ctx, tool, arguments)
+	calls, err := c.PrepareCalls(ctx, tool, arguments)
 	if err != nil {
 		return nil, err
 	}
-	req.Stream = wire.Stream{OnSend: func(message []byte) error {
-		if id := wire.Get(message, "id"); id != "" {
-			c.server.ServeMCP(ctx, c.base.With(wire.Answer(id, Unasked(gjson.GetBytes(message, "method").Str))))
-		}
-		return nil
-	}}
-	response := c.server.ServeMCP(ctx, req)
-	if response.Error != nil {
-		return nil, response.Error
-	}
-	if NeedsInput(response.Result) {
-		return nil, errors.New("the tool asks for input, which this client cannot give")
-	}
-	return response.Result, nil
+	result, _, err := calls[0].Send(ctx, new(mcp.Request))
+	return result, err
 }
 
 // Text returns what a tool's result says, for a person to read.
@@ -147,30 +132,6 @@ func Unasked(method string) mcp.Response {
 		return mcp.Response{Result: []byte("{}")}
 	}
 	return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "the client cannot answer %.100q now", method))
-}
-
-// Encode adds a call to out, which has the server's URL, for a load generator to send many times.
-func (c *Client) Encode(ctx context.Context, out *fasthttp.Request, tool string, arguments []byte) error {
-	req, err := c.prepare(ctx, tool, arguments)
-	if err == nil {
-		Trip{req: req}.Encode(out)
-	}
-	return err
-}
-
-func (c *Client) prepare(ctx context.Context, tool string, arguments []byte) (*mcp.Request, error) {
-	object := jsontext.Value(bytes.Clone(arguments))
-	if err := object.Compact(); err != nil {
-		return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
-	}
-	if object.Kind() != '{' {
-		return nil, errors.New(`the arguments must be a JSON object, such as {"city":"Oslo"}`)
-	}
-	req := wire.Ask(&c.base, mcp.MethodCallTool, `{"name":`+wire.Quote(tool)+`,"arguments":`+string(object)+`}`)
-	if !mcp.IsStateless(req.Version) {
-		return req, nil
-	}
-	return listParams(ctx, c.server, req).mirror(req), nil
 }
 
 // Close ends the session, if there is one.

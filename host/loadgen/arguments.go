@@ -1,0 +1,38 @@
+package loadgen
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxArgumentsFile bounds what is held in memory, several times over, during a run.
+const maxArgumentsFile = 256 << 20
+
+// ReadArguments reads JSON objects that stand one after another or in an array.
+func ReadArguments(file io.Reader) (objects [][]byte, err error) {
+	decoder := jsontext.NewDecoder(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	for decoder.InputOffset() <= maxArgumentsFile {
+		if kind := decoder.PeekKind(); kind == '[' && decoder.StackDepth() == 0 || kind == ']' {
+			_, _ = decoder.ReadToken() // it has been peeked
+			continue
+		}
+		value, err := decoder.ReadValue()
+		switch {
+		case errors.Is(err, io.EOF) && len(objects) > 0:
+			return objects, nil
+		case errors.Is(err, io.EOF):
+			return nil, errors.New("it holds no arguments")
+		case err != nil:
+			return nil, fmt.Errorf("object %d: %w", len(objects)+1, err)
+		case value.Kind() != '{':
+			return nil, fmt.Errorf("value %d is not a JSON object", len(objects)+1)
+		}
+		objects = append(objects, value.Clone())
+	}
+	return nil, fmt.Errorf("it is over the limit of %d MiB", maxArgumentsFile>>20)
+}

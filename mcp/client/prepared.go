@@ -1,0 +1,86 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// Prepared is a request that can be sent any number of times, from any goroutine.
+type Prepared struct {
+	server  mcp.Handler
+	request *mcp.Request
+	// The message's text on either side of its id.
+	before, after []byte
+}
+
+// PrepareCalls returns a call of a tool for each JSON object of arguments.
+func (c *Client) PrepareCalls(ctx context.Context, tool string, arguments ...[]byte) ([]*Prepared, error) {
+	var calls []*Prepared
+	var mirrored params
+	for i, text := range arguments {
+		object := jsontext.Value(bytes.Clone(text))
+		if err := object.Compact(); err != nil {
+			return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
+		}
+		if object.Kind() != '{' {
+			return nil, errors.New(`the arguments must be a JSON object, such as {"city":"Oslo"}`)
+		}
+		req := wire.Ask(&c.base, mcp.MethodCallTool, `{"name":`+wire.Quote(tool)+`,"arguments":`+string(object)+`}`)
+		if i == 0 && mcp.IsStateless(req.Version) {
+			mirrored = listParams(ctx, c.server, req)
+		}
+		if len(mirrored) > 0 {
+			req = mirrored.mirror(req)
+		}
+		calls = append(calls, c.prepared(req))
+	}
+	return calls, nil
+}
+
+// PrepareList returns the request for the first page of tools.
+func (c *Client) PrepareList() *Prepared {
+	return c.prepared(wire.Ask(&c.base, mcp.MethodListTools, "{}"))
+}
+
+func (c *Client) prepared(req *mcp.Request) *Prepared {
+	before, after, _ := bytes.Cut(req.Raw, req.ID)
+	req.Stream = wire.Stream{OnSend: func(message []byte) error {
+		if id := wire.Get(message, "id"); id != "" {
+			unasked := Unasked(gjson.GetBytes(message, "method").Str)
+			c.server.ServeMCP(context.Background(), c.base.With(wire.Answer(id, unasked)))
+		}
+		return nil
+	}}
+	return &Prepared{server: c.server, request: req, before: before, after: after}
+}
+
+// Send sends the request with a new id. It works in space, which the caller may
+// use again once it is done with the result. toolFailed is the result's isError.
+func (p *Prepared) Send(ctx context.Context, space *mcp.Request) (result []byte, toolFailed bool, err error) {
+	raw, buffer := space.Raw[:0], space.Buffer[:0]
+	*space = *p.request
+	space.ID, space.Buffer = []byte(wire.NewID()), buffer
+	space.Raw = append(append(append(raw, p.before...), space.ID...), p.after...)
+	if p.request.Header != nil { // reading a header writes to it
+		space.Header = new(fasthttp.RequestHeader)
+		p.request.Header.CopyTo(space.Header)
+	}
+
+	response := p.server.ServeMCP(ctx, space)
+	switch {
+	case response.Error != nil:
+		return nil, false, response.Error
+	case NeedsInput(response.Result):
+		return nil, false, errors.New("the tool asks for input, which this client cannot give")
+	}
+	return response.Result, response.ToolFailed, nil
+}
