@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/examples/weather"
+	"github.com/sluice/sluice/mcp"
+)
+
+const (
+	apiKey   = "0123456789abcdef0123456789abcdef"
+	apiQuery = "?appid=" + apiKey + "&units=metric&lat=35.65&lon=139.74"
+
+	smallBody, mediumBody, largeBody = "/0.5KB", "/100KB", "/5MB"
+)
+
+// mock is the one upstream of every server under test: a REST API, the same
+// over TLS, an MCP server and an identity provider's keys. Its replies are made
+// beforehand, so that it leaves its core to the load generator.
+type mock struct {
+	url, secureURL string
+	certificate    string // PEM
+	bodies         map[string][]byte
+	issuer         issuer
+	mcpServer      mcp.Server
+}
+
+func startMock() (*mock, error) {
+	var sample fasthttp.RequestCtx
+	sample.Request.SetRequestURI(weather.Path + apiQuery)
+	weather.API(apiKey)(&sample)
+	m := &mock{bodies: map[string][]byte{smallBody: sample.Response.Body(), mediumBody: issueList(100_000), largeBody: issueList(5_000_000)}}
+
+	result := append(mcp.AppendString([]byte(`{"content":[{"type":"text","text":`), m.bodies[smallBody]), `}],"isError":false}`...)
+	m.mcpServer = mcp.Server{Changes: new(mcp.Changes), Tools: mcp.HandlerFunc(func(_ context.Context, req *mcp.Request) mcp.Response {
+		if req.Method == mcp.MethodCallTool {
+			return mcp.Response{Result: result}
+		}
+		return mcp.Response{Result: mcp.AppendToolList(nil, [][]byte{[]byte(`{"name":"get0","inputSchema":{"type":"object"}}`)}, req.Version, false)}
+	})}
+
+	plain, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	secure, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	lender := httptest.NewTLSServer(nil) // of its certificate for loopback
+	lender.Close()
+	m.certificate = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))
+	m.url, m.secureURL = "http://"+plain.Addr().String(), "https://"+secure.Addr().String()
+	if m.issuer, err = newIssuer(m.url); err != nil {
+		return nil, err
+	}
+	for _, listener := range []net.Listener{plain, tls.NewListener(secure, lender.TLS)} {
+		go func() { _ = (&fasthttp.Server{Handler: m.serve, Logger: silence{}}).Serve(listener) }()
+	}
+	return m, nil
+}
+
+func (m *mock) serve(ctx *fasthttp.RequestCtx) {
+	body := m.bodies[string(ctx.Path())]
+	switch {
+	case string(ctx.Path()) == "/mcp":
+		mcp.ServeHTTP(context.Background(), ctx, ctx.PostBody(), &m.mcpServer)
+	case string(ctx.Path()) == "/jwks":
+		ctx.Success("application/json", m.issuer.keys)
+	case body == nil || string(ctx.QueryArgs().Peek("appid")) != apiKey || string(ctx.QueryArgs().Peek("lat")) != "35.65":
+		ctx.SetStatusCode(fasthttp.StatusBadRequest)
+	default:
+		ctx.SetContentType("application/json")
+		ctx.Response.SetBodyRaw(body)
+	}
+}
+
+// silence drops fasthttp's notes on the connections of servers that were stopped.
+type silence struct{}
+
+func (silence) Printf(string, ...any) {}
+
+// issueList returns about size bytes of what an issue tracker's API answers.
+func issueList(size int) []byte {
+	random := rand.New(rand.NewPCG(1, 2))
+	words := strings.Fields(`the gateway returns an error when a request has "quotes" or naïve unicode and retry does not help after upgrade`)
+	sentence := func(length int) string {
+		picked := make([]string, length)
+		for i := range picked {
+			picked[i] = words[random.IntN(len(words))]
+		}
+		text, _ := json.Marshal(strings.Join(picked, " ")) // a string always encodes
+		return string(text)
+	}
+	list := []byte(`{"items":[`)
+	count := 0
+	for ; len(list) < size; count++ {
+		user := random.IntN(40)
+		list = fmt.Appendf(list, `{"id":%d,"url":"https://tracker.example/issues/%d","title":%s,"state":%q,"locked":false,`+
+			`"user":{"login":"user%d","id":%d,"avatar_url":"https://tracker.example/avatars/%d"},"labels":[{"name":%q},{"name":"triage"}],`+
+			`"comments":%d,"score":%.3f,"created_at":"2026-%02d-%02dT10:00:00Z","closed_at":null,"body":%s},`,
+			3_000_000_000+count, count, sentence(6), []string{"open", "closed"}[random.IntN(2)],
+			user, user, user, []string{"bug", "docs", "feature"}[random.IntN(3)],
+			random.IntN(50), random.Float64(), 1+random.IntN(12), 1+random.IntN(28), sentence(30))
+	}
+	return fmt.Appendf(list[:len(list)-1], `],"total":%d}`, count)
+}
