@@ -75,7 +75,7 @@ func exportedFunctions(module wasm.Module) map[uint32]bool {
 
 func rewriteFunction(body []byte) []byte {
 	r := wasm.Reader{Rest: body}
-	groups := r.U32()
+	groups := r.Count()
 	declarations, locals := r.Rest, int64(1)
 	for range groups {
 		locals += int64(r.U32())
