@@ -22,6 +22,9 @@ func Append(dst []byte, call *plugin.Call) []byte {
 	writeEntities(&w, call)
 	writeMCP(&w, call)
 	w.text("client_ip", call.ClientIP.String())
+	if call.Correlation.Value != "" {
+		w.text("correlation_id", call.Correlation.Value)
+	}
 	w.number("started_at", call.Started.UnixMilli())
 	w.text("workspace_name", "default")
 	w.close()

@@ -97,7 +97,8 @@ func (in *instance) bind(tool *restTool, cfg *ToolConfig, method string) bool {
 		in.setup.Invalid(cfg.Pos, "tool %q: %v", tool.name, err)
 		return false
 	}
-	if tool.route = in.setup.Routes[tool.binding.Route.Index]; tool.route.Upstream == nil {
+	tool.route = in.setup.Routes[tool.binding.Route.Index]
+	if tool.route.Upstream == nil && tool.route.Find(func(i *plugin.Instance) bool { return i.Around != nil }) == nil {
 		in.setup.Invalid(cfg.Pos, "tool %q leads to a route without a service; give the route one, or the tool the path of another", tool.name)
 	}
 	return true

@@ -1,12 +1,15 @@
 package transform
 
 import (
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 )
 
 // fasthttpHeader is a request's or a response's.
 type fasthttpHeader interface {
+	All() iter.Seq2[[]byte, []byte]
 	PeekAll(name string) [][]byte
 	Del(name string)
 	Add(name, value string)
@@ -19,7 +22,29 @@ func (h headers) has(name string) bool {
 	return slices.ContainsFunc(h.header.PeekAll(name), func(v []byte) bool { return len(v) > 0 })
 }
 
-func (h headers) remove(name string) { h.header.Del(name) }
+// remove puts repeated headers back in their order, which has meaning and
+// which fasthttp's Del does not keep.
+func (h headers) remove(name string) {
+	if len(h.header.PeekAll(name)) == 0 {
+		return
+	}
+	values := map[string][]string{}
+	for other, v := range h.header.All() {
+		if !strings.EqualFold(string(other), name) {
+			values[string(other)] = append(values[string(other)], string(v))
+		}
+	}
+	maps.DeleteFunc(values, func(_ string, list []string) bool { return len(list) == 1 })
+	h.header.Del(name)
+	for repeated := range values {
+		h.header.Del(repeated)
+	}
+	for repeated, list := range values {
+		for _, v := range list {
+			h.header.Add(repeated, v)
+		}
+	}
+}
 
 func (h headers) rename(name, newName string) {
 	if strings.EqualFold(name, newName) {
@@ -29,15 +54,15 @@ func (h headers) rename(name, newName string) {
 	for _, v := range h.header.PeekAll(name) {
 		values = append(values, string(v))
 	}
-	h.header.Del(name)
-	h.header.Del(newName)
+	h.remove(name)
+	h.remove(newName)
 	for _, v := range values {
 		h.header.Add(newName, v)
 	}
 }
 
 func (h headers) set(name string, v value) {
-	h.header.Del(name)
+	h.remove(name)
 	h.header.Add(name, v.text)
 }
 

@@ -1,0 +1,147 @@
+package proxycache_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/sluice/sluice/host/hosttest"
+)
+
+const (
+	name   = "proxy-cache"
+	hit    = "X-Cache-Status: Hit"
+	miss   = "X-Cache-Status: Miss"
+	bypass = "X-Cache-Status: Bypass"
+)
+
+// counter answers with the number of its requests. The query may set
+// headers, the status and, by padding, the size.
+func counter(t *testing.T) *hosttest.API {
+	var requests atomic.Int64
+	return hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		query := r.URL.Query()
+		w.Header().Set("Content-Type", "application/json; charset=utf-8")
+		if name, value, ok := strings.Cut(query.Get("header"), ": "); ok {
+			w.Header().Set(name, value)
+		}
+		if status, err := strconv.Atoi(query.Get("status")); err == nil {
+			w.WriteHeader(status)
+		}
+		size, _ := strconv.Atoi(query.Get("size"))
+		body := fmt.Sprint(requests.Add(1), r.Header.Get("X-Api-Key"))
+		fmt.Fprint(w, body, strings.Repeat(" ", max(size-len(body), 0)))
+	})
+}
+
+func withHeader(header string) string { return "/api?header=" + url.QueryEscape(header) }
+
+func TestHitAndMiss(t *testing.T) {
+	api := counter(t)
+	g := hosttest.StartPlugin(t, name, `{strategy: memory}`, api)
+	first := g.Do("GET", "/api?a=1&b=2&header=Link:+next", "").Want(t, 200, miss)
+	g.Load("%s", hosttest.WithPlugin(name, `{strategy: memory, cache_ttl: 600}`, api.URL))
+	second := g.Do("GET", "/api?header=Link:+next&b=2&a=1", "", "User-Agent: other", "Traceparent: 00-1")
+	second.Want(t, 200, hit, "Link: next", "Content-Type: application/json; charset=utf-8", "X-Cache-Key: "+first.Header.Get("X-Cache-Key")).WantBody(t, "1")
+	if second.Header.Get("Age") == "" || second.Header.Get("X-Cache-Key") == "" {
+		t.Errorf("the header is %v", second.Header)
+	}
+	g.Do("HEAD", "/api", "").Want(t, 200, miss, "Content-Length: 1")
+	g.Do("HEAD", "/api", "").Want(t, 200, hit, "Content-Length: 1")
+	g.Do("GET", "/api", "").Want(t, 200, miss).WantBody(t, "3")
+}
+
+func TestOnlySafeToolCallsAreCached(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory}`, counter(t))
+	got := ""
+	for _, call := range [][2]string{{"read", `{"query_q":"a"}`}, {"read", `{"query_q":"a"}`}, {"read", `{"query_q":"b"}`}, {"write", `{}`}, {"write", `{}`}} {
+		got += g.Call("/mcp", call[0], call[1]).Text()
+	}
+	if got != "11234" {
+		t.Errorf("the results are %s", got)
+	}
+}
+
+func TestCallersWithOtherCredentialsShareNothing(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory, vary_query_params: [page]}`, counter(t))
+	for _, status := range []string{miss, hit} {
+		for _, header := range []string{"Accept: */*", "Authorization: Bearer a", "Authorization: Bearer b", "Cookie: s=a", "Cookie: s=b", "X-Unheard-Of: a", "X-Unheard-Of: b"} {
+			g.Do("GET", "/api", "", header).Want(t, 200, status)
+		}
+		for _, query := range []string{"page=1", "page=2", "access_token=a", "access_token=b"} {
+			g.Do("GET", "/api?"+query, "").Want(t, 200, status)
+		}
+	}
+	g.Do("GET", "/api?page=1&utm=x", "").Want(t, 200, hit)
+}
+
+func TestWhatIsNotKept(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory}`, counter(t))
+	for range 2 {
+		g.Do("GET", "/api?status=500", "").Want(t, 500, bypass)
+		g.Do("POST", "/api", "").Want(t, 200, bypass)
+		for _, header := range []string{"Set-Cookie: s=1", "Vary: *", "Vary: Accept, User-Agent", "Content-Type: text/html"} {
+			g.Do("GET", withHeader(header), "").Want(t, 200, bypass)
+		}
+	}
+}
+
+func TestSettingsWidenTheCache(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory, request_method: [GET, POST], content_type: ['*/*'], vary_headers: [User-Agent], ignore_uri_case: true}`, counter(t))
+	for path, status := range []string{miss, hit} {
+		for _, body := range []string{"a", "b"} {
+			g.Do("POST", []string{"/api/a", "/api/A"}[path], body).Want(t, 200, status)
+			g.Do("GET", withHeader("Vary: User-Agent"), "", "User-Agent: "+body).Want(t, 200, status)
+		}
+		g.Do("GET", withHeader("Content-Type: text/event-stream"), "").Want(t, 200, bypass)
+		g.Post("/api", `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`).Want(t, 200, "X-Cache-Status: ")
+	}
+}
+
+func TestCacheControl(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory, cache_control: true}`, counter(t))
+	for _, header := range []string{"X: y", "Cache-Control: private, max-age=600", "Cache-Control: max-age=600, s-maxage=0", "Expires: 0"} {
+		g.Do("GET", withHeader(header), "").Want(t, 200, bypass)
+	}
+	g.Do("GET", withHeader("Expires: Fri, 01 Jan 2100 00:00:00 GMT"), "").Want(t, 200, miss)
+	path := withHeader("Cache-Control: max-age=600")
+	g.Do("GET", path, "", "Cache-Control: only-if-cached").Want(t, 504)
+	for _, step := range [][2]string{{"x", miss}, {"only-if-cached", hit}, {"no-store", bypass}, {"max-age=0", "X-Cache-Status: Refresh"}, {"min-fresh=700", "X-Cache-Status: Refresh"}} {
+		g.Do("GET", path, "", "Cache-Control: "+step[0]).Want(t, 200, step[1])
+	}
+}
+
+func TestEntriesExpire(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory, cache_ttl: 1}`, counter(t))
+	g.Do("GET", "/api", "").WantBody(t, "1")
+	hosttest.Eventually(t, "a new reply", func() bool { return g.Do("GET", "/api", "").Body == "2" })
+}
+
+func TestBounds(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory}`, counter(t))
+	fetch := func(number, size int, status string) {
+		t.Helper()
+		if reply := g.Do("GET", fmt.Sprintf("/api/%d?size=%d", number, size), "").Want(t, 200, status); len(reply.Body) != size {
+			t.Errorf("the body has %d bytes, want %d", len(reply.Body), size)
+		}
+	}
+	fetch(0, 4<<20+1, miss)
+	fetch(0, 4<<20+1, miss)
+	for number := range 15 {
+		fetch(number, 4<<20, miss)
+	}
+	fetch(0, 4<<20, hit)
+	fetch(15, 4<<20, miss) // over 64 MiB: the one used longest ago makes room
+	fetch(0, 4<<20, hit)
+	fetch(1, 4<<20, miss)
+}
+
+func TestWhileRedisIsDown(t *testing.T) {
+	_, port := hosttest.FreeAddress(t)
+	hosttest.StartPlugin(t, name, `{strategy: redis, redis: {port: `+port+`}}`, counter(t)).Do("GET", "/api", "").Want(t, 200, bypass)
+	hosttest.StartPlugin(t, name+"-advanced", `{strategy: redis, bypass_on_err: false, redis: {port: `+port+`}}`, counter(t)).Do("GET", "/api", "").Want(t, 502)
+}
