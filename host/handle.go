@@ -43,11 +43,11 @@ func (c *client) route() (answer func(*plugin.Call), err error) {
 		call.Scheme = route.Protocols[0]
 	}
 	switch {
+	case published != nil:
+		return published, nil
 	case c.local && len(route.Hosts) == 0 && !c.gateway.AllowsHost(header.Host()):
 		return nil, plugin.Refuse(fasthttp.StatusForbidden,
 			"this gateway listens on loopback and does not answer to the host %q: name it with --allowed-host", header.Host())
-	case published != nil:
-		return published, nil
 	case !matched, call.Scheme == "https" && !slices.Contains(route.Protocols, "https"):
 		return nil, plugin.Refuse(fasthttp.StatusNotFound, "no Route matched with those values")
 	case !slices.Contains(route.Protocols, call.Scheme):

@@ -15,6 +15,7 @@ import (
 // problem. Null means unset. These struct tags steer it:
 //
 //	json:"name"     the field's key; fields without one are left alone
+//	json:"a|b_*"    for Ignored and Refused: several keys, and all others with a prefix
 //	default:"1000"  the value when unset; a list's is comma-separated
 //	check:"required,min=1,max=9,enum=a|b,secret"  min, max and enum apply to each item of a list
 //	doc:"..."       one line for the JSON Schema
@@ -139,7 +140,12 @@ func (d *decoder) object(node *document.Node, v reflect.Value, f *field) {
 		d.member(node, v, &l.fields[i])
 	}
 	for _, member := range node.Fields {
-		if member.Value.IsSet() && l.field(member.Key) == nil && !isComment(member.Key) {
+		if !member.Value.IsSet() || l.field(member.Key) != nil || isComment(member.Key) {
+			continue
+		}
+		if f := l.family(member.Key); f != nil {
+			d.value(member.Value, v.FieldByIndex(f.index), f)
+		} else {
 			hint := cmp.Or(Suggest(member.Key, l.names), "; remove it")
 			d.unsupported(member.Value.Pos, "unknown field %q%s", member.Key, hint)
 		}

@@ -75,8 +75,10 @@ func (l *layout) add(t reflect.Type, parent []int) {
 		case name == "" && source.Anonymous && source.Type.Kind() == reflect.Struct:
 			l.add(source.Type, index)
 		case name != "" && name != "-":
-			l.fields = append(l.fields, newField(name, index, source))
-			l.names = append(l.names, name)
+			for name := range strings.SplitSeq(name, "|") {
+				l.fields = append(l.fields, newField(name, index, source))
+				l.names = append(l.names, name)
+			}
 		}
 	}
 }
@@ -84,6 +86,17 @@ func (l *layout) add(t reflect.Type, parent []int) {
 func (l *layout) field(name string) *field {
 	if i := slices.Index(l.names, name); i >= 0 {
 		return &l.fields[i]
+	}
+	return nil
+}
+
+// family returns the field that stands for all names with a prefix, or nil.
+func (l *layout) family(name string) *field {
+	for _, f := range l.fields {
+		if prefix, ok := strings.CutSuffix(f.name, "*"); ok && strings.HasPrefix(name, prefix) {
+			f.name = name
+			return &f
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"net/url"
+	"slices"
 
 	"github.com/valyala/fasthttp"
 
@@ -19,7 +20,7 @@ type Identity struct {
 	Credential string
 	// Claims is the JSON object of the access token's claims, or nil.
 	Claims []byte
-	// TokenGroups, if not nil, stands in for the consumer's own groups.
+	// TokenGroups are the consumer groups that a token names, or nil.
 	TokenGroups []*config.ConsumerGroup
 	// AuthenticatedGroups are what a token offers to the acl plugin, or nil.
 	AuthenticatedGroups []string
@@ -27,28 +28,33 @@ type Identity struct {
 
 // ConsumerGroups returns the groups that the caller is in.
 func (id *Identity) ConsumerGroups() []*config.ConsumerGroup {
-	if id.TokenGroups != nil || id.Consumer == nil {
+	switch {
+	case id.Consumer == nil || len(id.Consumer.Groups) == 0:
 		return id.TokenGroups
+	case len(id.TokenGroups) == 0:
+		return id.Consumer.Groups
 	}
-	return id.Consumer.Groups
+	return slices.Concat(id.Consumer.Groups, id.TokenGroups)
 }
 
 // Consumers finds the consumers of one configuration.
 type Consumers struct {
 	ByID, ByUsername, ByCustomID map[string]*config.Consumer
+	Groups                       map[string]*config.ConsumerGroup
 }
 
 type consumersKey struct{ *config.Config }
 
-// Consumers returns the index, which leaves out those that were skipped as unsupported.
+// Consumers returns the index. Nobody may act as one that is Unsupported.
 func (l *Load) Consumers() *Consumers {
 	return Shared(l, consumersKey{l.Config}, func() (*Consumers, func()) {
 		type index = map[string]*config.Consumer
-		all := &Consumers{ByID: index{}, ByUsername: index{}, ByCustomID: index{}}
+		all := &Consumers{ByID: index{}, ByUsername: index{}, ByCustomID: index{}, Groups: map[string]*config.ConsumerGroup{}}
+		for _, group := range l.Config.ConsumerGroups {
+			all.Groups[group.Name] = group
+		}
 		for _, consumer := range l.Config.Consumers {
-			if !consumer.Unsupported {
-				all.ByID[consumer.ID], all.ByUsername[consumer.Username], all.ByCustomID[consumer.CustomID] = consumer, consumer, consumer
-			}
+			all.ByID[consumer.ID], all.ByUsername[consumer.Username], all.ByCustomID[consumer.CustomID] = consumer, consumer, consumer
 		}
 		delete(all.ByUsername, "")
 		delete(all.ByCustomID, "")
@@ -65,8 +71,16 @@ func (s *Setup) Anonymous(pos document.Pos, name string) *config.Consumer {
 	consumer := cmp.Or(all.ByID[name], all.ByUsername[name])
 	if consumer == nil {
 		s.Invalid(pos, "anonymous names the consumer %q, but there is none with that username or id; add it", name)
+	} else if consumer.Unsupported {
+		s.Unsupported(pos, "the anonymous consumer %q has something unsupported; correct it", name)
 	}
 	return consumer
+}
+
+// Principals is Kong's lookup of callers in its own cloud.
+type Principals struct {
+	Enabled config.Refused `json:"enabled"`
+	Rest    config.Ignored `json:"*"`
 }
 
 // PrivateNames are headers and query parameters that carry credentials. No log

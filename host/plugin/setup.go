@@ -36,7 +36,7 @@ type Load struct {
 	Routes []*Route
 	// Instances has the order of Config.Plugins, and is whole by then too.
 	Instances []*Instance
-	// Published answers exact paths ahead of every route and its plugins.
+	// Published answers exact paths ahead of every route and its plugins, to anyone.
 	Published map[string]func(*Call)
 	// Private has the names under which any route takes a credential.
 	Private  PrivateNames

@@ -11,7 +11,9 @@ import (
 	"github.com/sluice/sluice/host/plugins/iprestriction"
 	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/host/plugins/keyauth"
+	"github.com/sluice/sluice/host/plugins/mcpoauth2"
 	"github.com/sluice/sluice/host/plugins/mcpproxy"
+	"github.com/sluice/sluice/host/plugins/openidconnect"
 	"github.com/sluice/sluice/host/plugins/proxycache"
 	"github.com/sluice/sluice/host/plugins/ratelimiting"
 	"github.com/sluice/sluice/host/plugins/ratelimitingadvanced"
@@ -20,6 +22,7 @@ import (
 	"github.com/sluice/sluice/host/plugins/requesttransformer"
 	"github.com/sluice/sluice/host/plugins/requesttransformeradvanced"
 	"github.com/sluice/sluice/host/plugins/responsetransformer"
+	"github.com/sluice/sluice/host/plugins/upstreamoauth"
 )
 
 // All is every plugin, by name.
@@ -31,7 +34,9 @@ var All = []*plugin.Kind{
 	&iprestriction.Kind,
 	&jq.Kind,
 	&keyauth.Kind,
+	&mcpoauth2.Kind,
 	&mcpproxy.Kind,
+	&openidconnect.Kind,
 	&proxycache.AdvancedKind,
 	&proxycache.Kind,
 	&ratelimiting.Kind,
@@ -41,6 +46,7 @@ var All = []*plugin.Kind{
 	&requesttransformer.Kind,
 	&requesttransformeradvanced.Kind,
 	&responsetransformer.Kind,
+	&upstreamoauth.Kind,
 }
 
 // Find returns the plugin of that name, or nil.

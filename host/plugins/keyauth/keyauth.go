@@ -19,15 +19,16 @@ var Kind = plugin.Define("key-auth", 1250, plugin.Authenticates, build)
 
 // Config is the plugin's configuration.
 type Config struct {
-	KeyNames        []string       `json:"key_names" default:"apikey" doc:"The headers and query parameters that may hold the key."`
-	KeyInHeader     bool           `json:"key_in_header" default:"true"`
-	KeyInQuery      bool           `json:"key_in_query" default:"true"`
-	HideCredentials bool           `json:"hide_credentials" default:"true" doc:"false sends the key on to the upstream."`
-	Anonymous       string         `json:"anonymous" doc:"The username or id of the consumer that a caller without a valid key becomes."`
-	RunOnPreflight  bool           `json:"run_on_preflight" default:"true" doc:"false lets OPTIONS requests through without a key."`
-	Realm           string         `json:"realm" doc:"Sent in WWW-Authenticate."`
-	KeyInBody       config.Refused `json:"key_in_body"`
-	IdentityRealms  config.Ignored `json:"identity_realms"`
+	KeyNames        []string          `json:"key_names" default:"apikey" doc:"The headers and query parameters that may hold the key."`
+	KeyInHeader     bool              `json:"key_in_header" default:"true"`
+	KeyInQuery      bool              `json:"key_in_query" default:"true"`
+	HideCredentials bool              `json:"hide_credentials" default:"true" doc:"false sends the key on to the upstream."`
+	Anonymous       string            `json:"anonymous" doc:"The username or id of the consumer that a caller without a valid key becomes."`
+	RunOnPreflight  bool              `json:"run_on_preflight" default:"true" doc:"false lets OPTIONS requests through without a key."`
+	Realm           string            `json:"realm" doc:"Sent in WWW-Authenticate."`
+	KeyInBody       config.Refused    `json:"key_in_body"`
+	IdentityRealms  config.Ignored    `json:"identity_realms"`
+	Principals      plugin.Principals `json:"principals"`
 	Pos             document.Pos
 }
 

@@ -1,0 +1,63 @@
+package bearer
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// MaxCached is how many tokens all the guards of a configuration remember together.
+const MaxCached = 10_000
+
+// cache holds what was made of accepted tokens. A refused one never enters it,
+// so strangers cannot push callers out.
+type cache[V any] struct {
+	entries *lru.Cache[cacheKey, entry[V]]
+	flight  singleflight.Group
+}
+
+type cacheKey struct {
+	guard *Guard
+	hash  [sha256.Size]byte
+}
+
+type entry[V any] struct {
+	value V
+	until time.Time
+}
+
+// cacheName is that of one configuration's cache: a reload judges every token afresh.
+type cacheName[V any] struct{ *config.Config }
+
+func sharedCache[V any](setup *plugin.Setup) *cache[V] {
+	return plugin.Shared(setup.Load, cacheName[V]{setup.Config}, func() (*cache[V], func()) {
+		entries, _ := lru.New[cacheKey, entry[V]](MaxCached) // the size is valid
+		return &cache[V]{entries: entries}, nil
+	})
+}
+
+func (c *cache[V]) get(key cacheKey, now time.Time) (value V, found bool) {
+	known, found := c.entries.Peek(key) // unlike Get, it lets readers run side by side
+	return known.value, found && now.Before(known.until)
+}
+
+// fill runs create once for all who wait for the same key.
+func (c *cache[V]) fill(key cacheKey, create func() (V, time.Time, error)) (V, error) {
+	shared, err, _ := c.flight.Do(fmt.Sprintf("%p %x", key.guard, key.hash), func() (any, error) {
+		if value, found := c.get(key, time.Now()); found {
+			return value, nil
+		}
+		value, until, err := create()
+		if err == nil && time.Now().Before(until) {
+			c.entries.Add(key, entry[V]{value, until})
+		}
+		return value, err
+	})
+	return shared.(V), err
+}

@@ -1,0 +1,221 @@
+// Package bearer guards a route with OAuth access tokens. It is the whole work
+// of ai-mcp-oauth2 and openid-connect, which only spell its settings
+// differently. A request starts in guard.go. It may import idp, host/plugin and
+// what that imports.
+package bearer
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/time/rate"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/secret"
+)
+
+// MaxTrust is how long a verdict on a token is reused at most, and so how long
+// a revoked token, or one of a withdrawn key, may go on working.
+const MaxTrust = time.Minute
+
+// Guard is the settings of one plugin instance.
+type Guard struct {
+	Verifier
+	Rules
+	Mapping
+	// Exchange, if not nil, trades the caller's token for the one that upstreams get.
+	Exchange *Exchange
+	// ForwardAs, if it has a name, is the header in which upstreams get the
+	// caller's token, after the text in its value.
+	ForwardAs plugin.Header
+	// Anonymous, if not nil, is who a caller without a valid token becomes.
+	Anonymous     *config.Consumer
+	SkipPreflight bool
+	// Challenge has the first parameters of every WWW-Authenticate.
+	Challenge []plugin.Header
+	// Messages replaces the explanation in a refusal of a given status.
+	Messages map[int]string
+
+	grants   *cache[*grant]
+	log      *slog.Logger
+	warnings rate.Sometimes
+}
+
+// grant is all that follows from one accepted token.
+type grant struct {
+	plugin.Identity
+	headers []plugin.Header
+	// forwarded and secrets are set where upstreams get the token.
+	forwarded string
+	secrets   secret.Set
+}
+
+// Hooks returns the plugin.
+func (g *Guard) Hooks(setup *plugin.Setup) plugin.Hooks {
+	g.grants = sharedCache[*grant](setup)
+	g.log = setup.Log.With("plugin", setup.Plugin.Name, "at", setup.Plugin.Pos.String())
+	g.warnings.Interval = 10 * time.Second
+	g.consumers = setup.Consumers()
+	for _, mapped := range g.Headers {
+		if !httpguts.ValidHeaderFieldName(mapped.Header) || plugin.IsHopByHop([]byte(mapped.Header), nil) {
+			setup.Invalid(setup.Plugin.Pos, "a claim cannot be sent in the header %q; choose a name such as X-User", mapped.Header)
+		}
+	}
+	if g.Exchange != nil {
+		g.Exchange.prepare(setup)
+	}
+	return plugin.Hooks{Access: g.access}
+}
+
+func (g *Guard) access(call *plugin.Call) error {
+	call.WithholdHeader(fasthttp.HeaderAuthorization)
+	for _, mapped := range g.Headers {
+		call.WithholdHeader(mapped.Header) // the upstream takes it for the gateway's word
+	}
+	if g.Exchange != nil && g.Exchange.ActorHeader != "" {
+		call.WithholdHeader(g.Exchange.ActorHeader)
+	}
+	// With anonymous, several kinds of authentication are alternatives.
+	if g.Anonymous != nil && call.Credential != "" || g.SkipPreflight && call.HTTP.IsOptions() {
+		return nil
+	}
+	if err := g.authenticate(call); err != nil {
+		return g.refuse(call, err)
+	}
+	return nil
+}
+
+func (g *Guard) authenticate(call *plugin.Call) error {
+	token, err := tokenOf(&call.HTTP.Request.Header)
+	if err != nil {
+		return err
+	}
+	if len(token) >= secret.MinLength {
+		call.Secrets = append(call.Secrets, token)
+	}
+	key := cacheKey{g, sha256.Sum256(token)}
+	granted, found := g.grants.get(key, call.Started)
+	if !found {
+		if granted, err = g.grants.fill(key, func() (*grant, time.Time, error) { return g.judge(string(token)) }); err != nil {
+			return err
+		}
+	}
+	if g.Exchange != nil {
+		if err := g.Exchange.send(call, key, token); err != nil {
+			return err
+		}
+	} else if granted.forwarded != "" {
+		call.SendCredential(g.ForwardAs.Name, granted.forwarded, granted.secrets)
+	}
+
+	earlier := call.Identity
+	call.Identity = granted.Identity
+	if earlier.Credential != "" { // what another plugin has found out still holds
+		call.Consumer = cmp.Or(call.Consumer, earlier.Consumer)
+		call.TokenGroups = join(call.TokenGroups, earlier.TokenGroups)
+		call.AuthenticatedGroups = join(call.AuthenticatedGroups, earlier.AuthenticatedGroups)
+	}
+	for _, header := range granted.headers {
+		call.SetUpstreamHeader(header.Name, header.Value)
+	}
+	return nil
+}
+
+// join leaves a cached slice as it is, and keeps nil apart from empty.
+func join[T any](cached, more []T) []T {
+	if cached == nil {
+		return more
+	}
+	return append(cached[:len(cached):len(cached)], more...)
+}
+
+// judge is the slow way, for a token that is not in the cache.
+func (g *Guard) judge(token string) (*grant, time.Time, error) {
+	claims, trust, err := g.verify(token)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	until, err := g.check(claims, trust)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	granted, err := g.identify(claims, token, len(g.Providers) > 1)
+	if err == nil && g.ForwardAs.Name != "" {
+		granted.forwarded, granted.secrets = g.ForwardAs.Value+token, secret.New(token)
+	}
+	return granted, until, err
+}
+
+func tokenOf(header *fasthttp.RequestHeader) ([]byte, error) {
+	values := header.PeekAll(fasthttp.HeaderAuthorization)
+	if len(values) > 1 {
+		return nil, &denial{fasthttp.StatusBadRequest, "invalid_request", "the request has more than one Authorization header"}
+	}
+	if len(values) == 1 {
+		scheme, token, _ := bytes.Cut(values[0], []byte(" "))
+		if token = bytes.TrimSpace(token); len(token) > 0 && bytes.EqualFold(scheme, []byte("Bearer")) {
+			return token, nil
+		}
+	}
+	return nil, errNoToken
+}
+
+// denial is a refusal that is the caller's to mend. Its reason repeats nothing of the token.
+type denial struct {
+	status int
+	// code is that of RFC 6750.
+	code, reason string
+}
+
+func (d *denial) Error() string { return d.reason }
+
+func invalid(reason string) error {
+	return &denial{fasthttp.StatusUnauthorized, "invalid_token", reason}
+}
+
+func forbidden(reason string) error { return &denial{fasthttp.StatusForbidden, "", reason} }
+
+var (
+	errNoToken     = &denial{fasthttp.StatusUnauthorized, "", "the request has no bearer token"}
+	errUnavailable = plugin.Refuse(fasthttp.StatusServiceUnavailable, "the identity provider cannot be asked; try again later")
+)
+
+func (g *Guard) refuse(call *plugin.Call, err error) error {
+	denied, ok := errors.AsType[*denial](err)
+	switch {
+	case !ok:
+		g.warnings.Do(func() { g.log.Warn("refusing calls: the identity provider cannot be asked", "cause", err) })
+		return errUnavailable
+	case g.Anonymous != nil && denied.status == fasthttp.StatusUnauthorized:
+		call.Consumer = g.Anonymous
+		return nil
+	case denied.code != "" || denied.status == fasthttp.StatusUnauthorized:
+		call.HTTP.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, g.challenge(denied))
+	}
+	return &plugin.Refusal{Status: denied.status, Message: cmp.Or(g.Messages[denied.status], denied.reason)}
+}
+
+var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func (g *Guard) challenge(denied *denial) string {
+	parameters := g.Challenge
+	if denied.code != "" {
+		parameters = join(parameters, []plugin.Header{{Name: "error", Value: denied.code}, {Name: "error_description", Value: denied.reason}})
+	}
+	if len(g.Scopes.AnyOf) > 0 {
+		parameters = join(parameters, []plugin.Header{{Name: "scope", Value: g.Scopes.AnyOf[0]}})
+	}
+	texts := make([]string, len(parameters))
+	for i, parameter := range parameters {
+		texts[i] = parameter.Name + `="` + quoted.Replace(parameter.Value) + `"`
+	}
+	return "Bearer " + strings.Join(texts, ", ")
+}

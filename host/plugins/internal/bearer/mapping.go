@@ -1,0 +1,112 @@
+package bearer
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// MappingConfig is the fields that both plugins have for making a caller of a token.
+type MappingConfig struct {
+	ConsumerClaim    Claim         `json:"consumer_claim" doc:"The claim that names a consumer; several names lead into nested objects."`
+	ConsumerBy       []string      `json:"consumer_by" default:"username,custom_id" check:"enum=id|username|custom_id"`
+	ConsumerOptional bool          `json:"consumer_optional" doc:"Admit a token that names no consumer."`
+	GroupsClaim      Claim         `json:"consumer_groups_claim" doc:"The claim that names consumer groups."`
+	GroupsOptional   bool          `json:"consumer_groups_optional" doc:"Admit a token that names no consumer group."`
+	CredentialClaim  Claim         `json:"credential_claim" default:"sub" doc:"The claim that tells callers apart in limits and logs."`
+	Headers          []ClaimHeader `json:"upstream_headers" doc:"Claims that the upstream gets as headers."`
+}
+
+// ClaimHeader sends one claim to upstreams.
+type ClaimHeader struct {
+	Header string `json:"header" check:"required"`
+	Path   Claim  `json:"path" check:"required"`
+}
+
+// Mapping makes a caller of a token's claims.
+type Mapping struct {
+	MappingConfig
+	// OtherConsumerClaims are tried after ConsumerClaim.
+	OtherConsumerClaims []Claim
+	// AuthenticatedGroups names groups for the acl plugin.
+	AuthenticatedGroups Claim
+
+	consumers *plugin.Consumers
+}
+
+func (m *Mapping) identify(claims []byte, token string, manyIssuers bool) (*grant, error) {
+	granted := &grant{Identity: plugin.Identity{Claims: claims, Credential: m.credentialOf(claims, token, manyIssuers)}}
+	if len(m.ConsumerClaim)+len(m.OtherConsumerClaims) > 0 {
+		granted.Consumer = m.consumerOf(claims)
+		if granted.Consumer == nil && !m.ConsumerOptional || granted.Consumer != nil && granted.Consumer.Unsupported {
+			return nil, forbidden("the token names no consumer of this gateway")
+		}
+	}
+	if len(m.GroupsClaim) > 0 {
+		if granted.TokenGroups = m.groupsOf(claims); len(granted.TokenGroups) == 0 && !m.GroupsOptional {
+			return nil, forbidden("the token names no consumer group of this gateway")
+		}
+	}
+	if len(m.AuthenticatedGroups) > 0 {
+		granted.AuthenticatedGroups = m.AuthenticatedGroups.words(claims)
+	}
+	for _, mapped := range m.Headers {
+		value := strings.Join(mapped.Path.values(claims), ", ")
+		granted.headers = append(granted.headers, plugin.Header{Name: mapped.Header, Value: asHeader(value)})
+	}
+	return granted, nil
+}
+
+// credentialOf is never empty, and never the same for two callers.
+func (m *Mapping) credentialOf(claims []byte, token string, manyIssuers bool) string {
+	subject := m.CredentialClaim.in(claims).String()
+	if subject == "" {
+		hash := sha256.Sum256([]byte(token))
+		return hex.EncodeToString(hash[:16])
+	}
+	if issuer := gjson.GetBytes(claims, "iss").Str; manyIssuers && issuer != "" {
+		subject = issuer + " " + subject
+	}
+	return asHeader(subject)
+}
+
+// asHeader quotes a value that has line breaks or the like in it, or spaces
+// around it, which a header would lose: "admin " must not arrive as "admin".
+func asHeader(value string) string {
+	if !httpguts.ValidHeaderFieldValue(value) || strings.TrimSpace(value) != value {
+		return strconv.Quote(value)
+	}
+	return value
+}
+
+func (m *Mapping) consumerOf(claims []byte) *config.Consumer {
+	indexes := map[string]map[string]*config.Consumer{"id": m.consumers.ByID, "username": m.consumers.ByUsername, "custom_id": m.consumers.ByCustomID}
+	for _, claim := range append([]Claim{m.ConsumerClaim}, m.OtherConsumerClaims...) {
+		for _, by := range m.ConsumerBy {
+			if consumer := indexes[by][claim.in(claims).String()]; consumer != nil {
+				return consumer
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Mapping) groupsOf(claims []byte) []*config.ConsumerGroup {
+	groups := []*config.ConsumerGroup{}
+	for _, name := range m.GroupsClaim.values(claims) {
+		if group := m.consumers.Groups[name]; group != nil {
+			groups = append(groups, group)
+		}
+	}
+	slices.SortFunc(groups, func(a, b *config.ConsumerGroup) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.Compact(groups)
+}

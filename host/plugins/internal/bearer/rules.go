@@ -1,0 +1,135 @@
+package bearer
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+)
+
+// Claim leads to a claim: its name, or the names of the objects around it and then its own.
+type Claim []string
+
+func (c Claim) in(claims []byte) gjson.Result {
+	if len(c) == 0 {
+		return gjson.Result{}
+	}
+	value := gjson.ParseBytes(claims)
+	for _, name := range c {
+		value = value.Get(gjson.Escape(name))
+	}
+	return value
+}
+
+// values returns a list's items, or a single value as a list.
+func (c Claim) values(claims []byte) []string {
+	values := []string{}
+	for _, item := range c.in(claims).Array() {
+		values = append(values, item.String())
+	}
+	return values
+}
+
+// words is values, where one text is a list with spaces between, as OAuth writes scopes.
+func (c Claim) words(claims []byte) []string {
+	if value := c.in(claims); value.Type == gjson.String {
+		return strings.Fields(value.Str)
+	}
+	return c.values(claims)
+}
+
+// Requirement is met by a claim that has all the words of any one of AnyOf, or where there is none.
+type Requirement struct {
+	Claim Claim
+	AnyOf []string
+}
+
+func (r Requirement) metBy(has func(word string) bool) bool {
+	return len(r.AnyOf) == 0 || slices.ContainsFunc(r.AnyOf, func(words string) bool {
+		wanted := strings.Fields(words)
+		return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(word string) bool { return !has(word) })
+	})
+}
+
+func (r Requirement) metByOneOf(values []string) bool {
+	return r.metBy(func(word string) bool { return slices.Contains(values, word) })
+}
+
+// Rules says what a genuine token must claim.
+type Rules struct {
+	// Leeway allows for clocks that differ.
+	Leeway           time.Duration
+	Audience, Scopes Requirement
+	Others           []Requirement
+	Forbidden        []string
+}
+
+// check returns until when the claims are good, given how long they may be trusted.
+func (r *Rules) check(claims []byte, trust time.Duration) (until time.Time, err error) {
+	now := time.Now()
+	// Seconds are compared as they are: a far date would overflow a Duration.
+	seconds, leeway := float64(now.UnixMicro())/1e6, r.Leeway.Seconds()
+	if expiry := gjson.GetBytes(claims, "exp"); expiry.Exists() {
+		left := expiry.Float() + leeway - seconds
+		if !(left > 0) {
+			return until, invalid("the token has expired")
+		}
+		trust = time.Duration(min(left, trust.Seconds()) * float64(time.Second))
+	}
+	switch {
+	case gjson.GetBytes(claims, "nbf").Float()-leeway > seconds:
+		return until, invalid("the token is not valid yet")
+	case isOtherKind(claims):
+		return until, invalid("the token is no access token")
+	case !r.hasAudience(claims):
+		return until, invalid("the token is for another audience")
+	case !r.Scopes.metByOneOf(r.scopesOf(claims)):
+		return until, &denial{fasthttp.StatusForbidden, "insufficient_scope", "the token lacks a required scope"}
+	}
+	for _, other := range r.Others {
+		if !other.metByOneOf(other.Claim.words(claims)) {
+			return until, forbidden("the token lacks a required value of " + strings.Join(other.Claim, "."))
+		}
+	}
+	for _, name := range r.Forbidden {
+		if (Claim{name}).in(claims).Exists() {
+			return until, forbidden("the token has the forbidden claim " + name)
+		}
+	}
+	return now.Add(trust), nil
+}
+
+// isOtherKind knows how providers mark ID and refresh tokens, which they sign and introspect too.
+func isOtherKind(claims []byte) bool {
+	return slices.ContainsFunc(gjson.GetManyBytes(claims, "typ", "token_use", "token_type"), func(kind gjson.Result) bool {
+		return slices.Contains([]string{"id", "id_token", "refresh", "refresh_token", "offline", "logout"}, strings.ToLower(kind.Str))
+	})
+}
+
+func (r *Rules) hasAudience(claims []byte) bool {
+	audiences := r.Audience.Claim.values(claims)
+	return r.Audience.metBy(func(wanted string) bool {
+		return slices.ContainsFunc(audiences, func(audience string) bool { return canonical(audience) == canonical(wanted) })
+	})
+}
+
+// canonical overlooks the case of a URL's scheme and host, and a last slash, as MCP asks.
+func canonical(audience string) string {
+	address, err := url.Parse(audience)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
+		return audience
+	}
+	address.Host = strings.ToLower(address.Host)
+	return strings.TrimSuffix(address.String(), "/")
+}
+
+func (r *Rules) scopesOf(claims []byte) []string {
+	scopes := r.Scopes.Claim.words(claims)
+	if len(scopes) == 0 && slices.Equal(r.Scopes.Claim, Claim{"scope"}) {
+		return Claim{"scp"}.words(claims) // Okta's and Microsoft's name for it
+	}
+	return scopes
+}

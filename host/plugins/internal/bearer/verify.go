@@ -1,0 +1,154 @@
+package bearer
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/sluice/sluice/host/plugins/internal/idp"
+)
+
+// MaxClaims bounds an introspection's reply, which is cached. A JWT is bounded by the request's headers.
+const MaxClaims = 64 << 10
+
+// Verifier finds out whether a provider stands behind a token, and what it says in it.
+type Verifier struct {
+	Providers []*idp.Provider
+	// Issuers, if there is any, replaces the providers' own names.
+	Issuers []string
+	// Signatures checks JWTs against the providers' keys.
+	Signatures bool
+	// Introspection, if not nil, is asked about whatever Signatures does not cover.
+	Introspection *Introspection
+	// Trust is how long a verdict is reused.
+	Trust time.Duration
+}
+
+// Introspection asks the provider about each token.
+type Introspection struct {
+	Client *idp.Client
+	// Endpoint is discovered where it is empty.
+	Endpoint string
+	// AlsoJWTs asks even about a token whose signature is good, and OnlyJWTs about no other.
+	AlsoJWTs, OnlyJWTs bool
+	Cache              bool
+}
+
+var (
+	errMalformed = invalid("the token is no JWT signed with a public-key algorithm")
+	errIssuer    = invalid("the token is from another issuer")
+)
+
+// verify returns a token's claims, and how long they may be reused.
+func (v *Verifier) verify(token string) (claims []byte, trust time.Duration, err error) {
+	signed, err := jose.ParseSignedCompact(token, idp.Algorithms)
+	local := v.Signatures && err == nil
+	if local {
+		if claims, err = v.verifySignature(signed); err != nil {
+			return nil, 0, err
+		}
+	}
+	switch ask := v.Introspection; {
+	case local && (ask == nil || !ask.AlsoJWTs):
+		return claims, v.Trust, nil
+	case ask == nil, !local && ask.OnlyJWTs:
+		return nil, 0, errMalformed
+	case ask.Cache:
+		trust = v.Trust
+	}
+	told, err := v.introspect(token)
+	if !local {
+		claims = told
+	}
+	return claims, trust, err
+}
+
+func (v *Verifier) verifySignature(token *jose.JSONWebSignature) ([]byte, error) {
+	claims := token.UnsafePayloadWithoutVerification()
+	// With a name given twice, we and a filter might each read another value.
+	if !jsontext.Value(claims).IsValid() {
+		return nil, errMalformed
+	}
+	provider, err := v.providerOf(gjson.GetBytes(claims, "iss").Str)
+	if err != nil {
+		return nil, err
+	}
+	switch signed, err := provider.Signed(token); {
+	case err != nil:
+		return nil, err
+	case !signed:
+		return nil, invalid("the token's signature is not the issuer's")
+	case !gjson.GetBytes(claims, "exp").Exists():
+		return nil, invalid("the token has no expiry")
+	}
+	return claims, nil
+}
+
+// providerOf picks among those that are configured: a token never says where keys are fetched.
+func (v *Verifier) providerOf(issuer string) (*idp.Provider, error) {
+	same := func(other string) bool { return issuer != "" && idp.SameIssuer(other, issuer) }
+	if len(v.Issuers) > 0 {
+		if !slices.ContainsFunc(v.Issuers, same) {
+			return nil, errIssuer
+		}
+		return v.Providers[0], nil
+	}
+	if i := slices.IndexFunc(v.Providers, func(p *idp.Provider) bool { return same(p.Issuer) }); i >= 0 {
+		return v.Providers[i], nil
+	}
+	// A provider that is reached under an inner name tells its public one.
+	if first := v.Providers[0]; first.DiscoveryURL != "" {
+		metadata, err := first.Metadata.Get()
+		if err != nil || same(metadata.Issuer) {
+			return first, err
+		}
+	}
+	return nil, errIssuer
+}
+
+func (v *Verifier) introspect(token string) ([]byte, error) {
+	endpoint := v.Introspection.Endpoint
+	if endpoint == "" {
+		metadata, err := v.Providers[0].Metadata.Get()
+		if err != nil {
+			return nil, err
+		}
+		if endpoint = metadata.IntrospectionURL; endpoint == "" {
+			return nil, invalid("the token is no JWT that can be checked here, and its issuer offers no introspection")
+		}
+	}
+	claims, err := v.Introspection.Client.Introspect(endpoint, token)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(claims) > MaxClaims:
+		return nil, fmt.Errorf("introspection: the reply is over the limit of %d bytes", MaxClaims)
+	case !jsontext.Value(claims).IsValid():
+		return nil, errors.New("introspection: the reply gives a name twice, or is not UTF-8")
+	case gjson.GetBytes(claims, "active").Type != gjson.True:
+		return nil, invalid("the token is not active")
+	}
+	if issuer := gjson.GetBytes(claims, "iss"); issuer.Exists() {
+		if _, err := v.providerOf(issuer.Str); err != nil {
+			return nil, err
+		}
+	}
+	return withoutToken(claims, token), nil
+}
+
+// withoutToken drops the claims in which some providers repeat the token: filters read claims.
+func withoutToken(claims []byte, token string) []byte {
+	for name, value := range gjson.ParseBytes(claims).ForEach {
+		if value.Str == token {
+			claims, _ = sjson.DeleteBytes(claims, gjson.Escape(name.Str)) // the path is one that exists
+		}
+	}
+	return bytes.Clone(claims)
+}

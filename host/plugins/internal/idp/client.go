@@ -1,0 +1,202 @@
+// Package idp talks to an OAuth identity provider: discovery, signing keys,
+// introspection and token requests. Its errors never hold a secret or a reply's
+// text. It may import host/plugin and what that imports.
+package idp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// MaxReply bounds any one document from an identity provider.
+const MaxReply = 1 << 20
+
+// Connection is the settings, common to the plugins, for reaching a provider.
+type Connection struct {
+	Timeout   int    `json:"timeout" default:"10000" check:"min=1" doc:"Milliseconds for one request to the identity provider."`
+	SSLVerify bool   `json:"ssl_verify" default:"true" doc:"Verify the identity provider's certificate."`
+	CAFile    string `json:"ca_file" doc:"A PEM file of the authorities to trust for the identity provider, in place of the system's."`
+
+	Proxies     config.Refused `json:"http_proxy|http_proxy_authorization|https_proxy|https_proxy_authorization"`
+	NoProxy     config.Ignored `json:"no_proxy"`
+	HTTPVersion config.Ignored `json:"http_version"`
+}
+
+// Client makes requests to a provider, as one OAuth client or as nobody.
+type Client struct {
+	transport http.RoundTripper
+	// connection tells clients apart that trust or present different certificates.
+	connection string
+	header     map[string]string
+	form       map[string]string
+	credential *Credential
+}
+
+type connectionKey string
+
+// NewClient returns a client without credentials. It presents the given certificates.
+func NewClient(setup *plugin.Setup, settings Connection, certificates ...tls.Certificate) *Client {
+	secure := &tls.Config{InsecureSkipVerify: !settings.SSLVerify, Certificates: certificates}
+	identity := fmt.Sprint(settings.Timeout, settings.SSLVerify)
+	if settings.CAFile != "" {
+		authorities, err := setup.ReadFile(settings.CAFile)
+		secure.RootCAs = x509.NewCertPool()
+		if err != nil {
+			setup.Invalid(setup.Plugin.Pos, "ca_file: %v", err)
+		} else if !secure.RootCAs.AppendCertsFromPEM(authorities) {
+			setup.Invalid(setup.Plugin.Pos, "ca_file holds no certificate in PEM form")
+		}
+		identity += " trusts " + string(authorities)
+	}
+	for _, certificate := range certificates {
+		identity += fmt.Sprintf(" presents %x", certificate.Certificate)
+	}
+	shared := plugin.Shared(setup.Load, connectionKey(identity), func() (*http.Client, func()) {
+		client := upstream.HTTPClient(secure, time.Duration(settings.Timeout)*time.Millisecond)
+		return client, client.CloseIdleConnections
+	})
+	return &Client{transport: shared.Transport, connection: identity}
+}
+
+// As returns a client that authenticates, and adds headers and form values to what it posts.
+func (c *Client) As(credential *Credential, header, form map[string]string) *Client {
+	return &Client{transport: c.transport, connection: c.connection, header: header, form: form, credential: credential}
+}
+
+// CheckURL reports a field that is set, but not to an HTTP URL.
+func CheckURL(setup *plugin.Setup, pos document.Pos, field, value string) {
+	parsed, err := url.Parse(value)
+	if value != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.Fragment != "") {
+		setup.Invalid(pos, "%s must be a URL that starts with https:// or http:// and has no #", field)
+	}
+}
+
+// RoundTrip implements http.RoundTripper, to put the client's headers on requests that a library makes.
+func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("Accept", "application/json")
+	for name, value := range c.header {
+		request.Header.Set(name, value)
+	}
+	c.credential.addTo(request)
+	return c.transport.RoundTrip(request)
+}
+
+// fetch returns a JSON object, by POST if there is a form. Many calls may wait
+// for one answer, so it does not end with any of them, only with the timeout.
+func (c *Client) fetch(endpoint string, form url.Values) ([]byte, error) {
+	request, err := http.NewRequest(http.MethodGet, endpoint, strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, errors.New("its address is no URL")
+	}
+	if form != nil {
+		request.Method = http.MethodPost
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+	response, err := c.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, MaxReply+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case response.StatusCode != http.StatusOK:
+		return nil, statusError(response.StatusCode)
+	case len(body) > MaxReply:
+		return nil, fmt.Errorf("its reply is over the limit of %d bytes", MaxReply)
+	case !gjson.ValidBytes(body) || !gjson.ParseBytes(body).IsObject():
+		return nil, errors.New("its reply is no JSON object")
+	}
+	return body, nil
+}
+
+type statusError int
+
+func (e statusError) Error() string { return fmt.Sprintf("it answered with status %d", int(e)) }
+
+// fill returns a form with the client's own values and credentials added.
+func (c *Client) fill(endpoint string, form url.Values) (url.Values, error) {
+	form = maps.Clone(form)
+	for name, value := range c.form {
+		if !form.Has(name) {
+			form.Set(name, value)
+		}
+	}
+	return form, c.credential.fill(endpoint, form)
+}
+
+// Introspect asks what a token stands for (RFC 7662).
+func (c *Client) Introspect(endpoint, token string) ([]byte, error) {
+	form, err := c.fill(endpoint, url.Values{"token": {token}, "token_type_hint": {"access_token"}})
+	if err != nil {
+		return nil, err
+	}
+	claims, err := c.fetch(endpoint, form)
+	if err != nil {
+		return nil, fmt.Errorf("introspection: %w", err)
+	}
+	return claims, nil
+}
+
+// Denial is a token endpoint's refusal.
+type Denial struct {
+	Status int
+	// Code is OAuth's, such as invalid_client, or empty.
+	Code string
+}
+
+func (d *Denial) Error() string {
+	return fmt.Sprintf("the token endpoint answered with status %d: %.40q", d.Status, cmp.Or(d.Code, "no error code"))
+}
+
+// Token asks for an access token, by the grant_type in form. Its lifetime is
+// fallback where the provider does not tell.
+func (c *Client) Token(endpoint string, form url.Values, fallback time.Duration) (token string, lifetime time.Duration, err error) {
+	if form, err = c.fill(endpoint, form); err != nil {
+		return "", 0, err
+	}
+	request := clientcredentials.Config{TokenURL: endpoint, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+	client := &http.Client{Transport: c, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	issued, err := request.Token(context.WithValue(context.Background(), oauth2.HTTPClient, client))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return "", 0, &Denial{Status: refusal.Response.StatusCode, Code: refusal.ErrorCode}
+	} else if failure, ok := errors.AsType[*upstream.Error](err); ok {
+		return "", 0, failure
+	} else if err != nil {
+		return "", 0, errors.New("the token endpoint's reply holds no access token")
+	}
+	if issued.Expiry.IsZero() {
+		return issued.AccessToken, fallback, nil
+	}
+	return issued.AccessToken, time.Until(issued.Expiry), nil
+}
+
+// Fingerprint differs between clients that a provider may treat differently. It holds secrets.
+func (c *Client) Fingerprint() string {
+	fingerprint := fmt.Sprintf("%q %q %q", c.connection, c.header, c.form)
+	if c.credential != nil {
+		fingerprint += fmt.Sprintf("%q", []string{c.credential.Method, c.credential.ID, c.credential.Secret, c.credential.JWK})
+	}
+	return fingerprint
+}

@@ -1,0 +1,168 @@
+package idp
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/upstream"
+)
+
+// The well-known paths of a provider's metadata.
+const (
+	OpenIDPath = "/.well-known/openid-configuration"
+	OAuthPath  = "/.well-known/oauth-authorization-server"
+)
+
+// Location says where a provider is, and how long its answers are kept.
+type Location struct {
+	Issuer string
+	// DiscoveryURL, if set, is taken at its word, even about the issuer's name.
+	DiscoveryURL string
+	// KeysURL, if set, spares discovery.
+	KeysURL              string
+	MetadataTTL, KeysTTL time.Duration
+	// RenewalPause is the least time between two fetches that unknown keys cause.
+	RenewalPause time.Duration
+}
+
+// Metadata is what we use of a provider's description of itself.
+type Metadata struct {
+	Issuer, KeysURL, IntrospectionURL string
+}
+
+// Provider is one authorization server. What it has fetched survives a reload.
+type Provider struct {
+	Location
+	Metadata Held[*Metadata]
+
+	client  *Client
+	keys    Held[*jose.JSONWebKeySet]
+	renewal sync.Mutex
+	renewed time.Time
+}
+
+type providerKey struct {
+	Location
+	client string
+}
+
+// NewProvider returns the provider at a location. It fetches nothing yet.
+func NewProvider(setup *plugin.Setup, client *Client, location Location) *Provider {
+	return plugin.Shared(setup.Load, providerKey{location, client.Fingerprint()}, func() (*Provider, func()) {
+		p := &Provider{Location: location, client: client}
+		p.Metadata.Fetch, p.keys.Fetch = p.discover, p.fetchKeys
+		return p, nil
+	})
+}
+
+// SameIssuer overlooks a last slash, which people leave out of what they copy.
+func SameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
+
+// discoveryURLs has the order that the MCP specification gives.
+func (p *Provider) discoveryURLs() []string {
+	issuer, err := url.Parse(p.Issuer)
+	if p.DiscoveryURL != "" || err != nil {
+		return []string{p.DiscoveryURL}
+	}
+	origin, path := issuer.Scheme+"://"+issuer.Host, strings.TrimSuffix(issuer.EscapedPath(), "/")
+	return slices.Compact([]string{origin + OAuthPath + path, origin + OpenIDPath + path, origin + path + OpenIDPath})
+}
+
+func (p *Provider) discover() (*Metadata, time.Duration, error) {
+	var failures []error
+	for _, address := range p.discoveryURLs() {
+		body, err := p.client.fetch(address, nil)
+		found := &Metadata{
+			Issuer:           gjson.GetBytes(body, "issuer").Str,
+			KeysURL:          gjson.GetBytes(body, "jwks_uri").Str,
+			IntrospectionURL: gjson.GetBytes(body, "introspection_endpoint").Str,
+		}
+		if err == nil && p.DiscoveryURL == "" && !SameIssuer(found.Issuer, p.Issuer) {
+			err = fmt.Errorf("it describes the issuer %.200q, not %q", found.Issuer, p.Issuer)
+		}
+		if err == nil {
+			return found, p.MetadataTTL, nil
+		}
+		failures = append(failures, err)
+		if failure, ok := errors.AsType[*upstream.Error](err); ok && failure.Kind != upstream.BadReply {
+			break // the other addresses are on the same host
+		}
+	}
+	return nil, 0, fmt.Errorf("discovery: %w", errors.Join(failures...))
+}
+
+func (p *Provider) fetchKeys() (*jose.JSONWebKeySet, time.Duration, error) {
+	address := p.KeysURL
+	if address == "" {
+		metadata, err := p.Metadata.Get()
+		if err != nil {
+			return nil, 0, err
+		}
+		if address = metadata.KeysURL; address == "" {
+			return nil, 0, errors.New("its metadata has no jwks_uri; set jwks_endpoint or introspection_endpoint")
+		}
+	}
+	body, err := p.client.fetch(address, nil)
+	if err != nil {
+		return nil, 0, fmt.Errorf("signing keys: %w", err)
+	}
+	set := new(jose.JSONWebKeySet)
+	for _, entry := range gjson.GetBytes(body, "keys").Array() {
+		// One key of a kind that we do not know must not take the others with it.
+		var key jose.JSONWebKey
+		if key.UnmarshalJSON([]byte(entry.Raw)) == nil && key.IsPublic() && key.Use != "enc" {
+			set.Keys = append(set.Keys, key)
+		}
+	}
+	if len(set.Keys) == 0 {
+		return nil, 0, errors.New("signing keys: the set holds no public key")
+	}
+	return set, p.KeysTTL, nil
+}
+
+// Algorithms leaves out none, and HMAC, whose secret could be a published key.
+var Algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
+
+// Signed reports whether one of the provider's keys signed the token. An error
+// means that its keys cannot be had.
+func (p *Provider) Signed(token *jose.JSONWebSignature) (bool, error) {
+	keys, err := p.keys.Get()
+	if err != nil || signedBy(token, keys) {
+		return err == nil, err
+	}
+	renewed, err := p.renewKeys()
+	return err == nil && renewed != keys && signedBy(token, renewed), err
+}
+
+// renewKeys looks for a rotation. Anyone can ask for that, hence the pause.
+func (p *Provider) renewKeys() (*jose.JSONWebKeySet, error) {
+	p.renewal.Lock()
+	defer p.renewal.Unlock()
+	if time.Since(p.renewed) < p.RenewalPause {
+		return p.keys.Get()
+	}
+	defer func() { p.renewed = time.Now() }()
+	return p.keys.Renew()
+}
+
+func signedBy(token *jose.JSONWebSignature, set *jose.JSONWebKeySet) bool {
+	header := token.Signatures[0].Header
+	return slices.ContainsFunc(set.Keys, func(key jose.JSONWebKey) bool {
+		if header.KeyID != "" && key.KeyID != "" && header.KeyID != key.KeyID || key.Algorithm != "" && key.Algorithm != header.Algorithm {
+			return false
+		}
+		_, err := token.Verify(key)
+		return err == nil
+	})
+}

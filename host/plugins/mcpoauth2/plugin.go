@@ -1,0 +1,138 @@
+// Package mcpoauth2 is the ai-mcp-oauth2 plugin: it makes a route the protected
+// resource of the MCP authorization specification. Package bearer checks the tokens.
+package mcpoauth2
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/internal/bearer"
+	"github.com/sluice/sluice/host/plugins/internal/idp"
+)
+
+// Kind is the plugin.
+var Kind = plugin.Define("ai-mcp-oauth2", 1015, plugin.Authenticates, build)
+
+// renewalPause is how long a new signing key may go unnoticed while strangers send made-up ones.
+const renewalPause = 10 * time.Second
+
+func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
+	for field, value := range map[string]string{
+		"resource": cfg.Resource, "jwks_endpoint": cfg.JWKSEndpoint, "metadata_discovery_endpoint": cfg.DiscoveryEndpoint,
+		"introspection_endpoint": cfg.IntrospectionEndpoint, "mtls_introspection_endpoint": cfg.MTLSIntrospectionEndpoint,
+	} {
+		idp.CheckURL(setup, cfg.Pos, field, value)
+	}
+	certificates := cfg.certificates(setup)
+	client := idp.NewClient(setup, cfg.Connection, certificates...)
+	guard := &bearer.Guard{
+		Verifier:  bearer.Verifier{Providers: cfg.providers(setup, client), Signatures: true, Trust: bearer.MaxTrust},
+		Rules:     cfg.rules(),
+		Mapping:   bearer.Mapping{MappingConfig: cfg.MappingConfig},
+		Exchange:  cfg.exchange(setup, client),
+		Challenge: []plugin.Header{{Name: "resource_metadata", Value: publish(setup, cfg)}},
+	}
+
+	endpoint := cfg.IntrospectionEndpoint
+	if len(certificates) > 0 {
+		endpoint = cmp.Or(cfg.MTLSIntrospectionEndpoint, endpoint)
+	}
+	if endpoint != "" {
+		asker := client.As(cfg.credential().Check(setup, cfg.Pos), cfg.IntrospectionHeaders, cfg.IntrospectionArgs)
+		guard.Signatures, guard.Introspection = false, &bearer.Introspection{Client: asker, Endpoint: endpoint, Cache: cfg.CacheIntrospection}
+	} else {
+		guard.Trust = min(guard.Trust, seconds(cfg.JWKSCacheTTL))
+	}
+	for _, mapped := range cfg.ClaimToHeader {
+		guard.Headers = append(guard.Headers, bearer.ClaimHeader{Header: mapped.Header, Path: bearer.Claim{mapped.Claim}})
+	}
+	if cfg.PassthroughCredentials {
+		guard.ForwardAs = plugin.Header{Name: fasthttp.HeaderAuthorization, Value: "Bearer "}
+	}
+	return guard.Hooks(setup)
+}
+
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
+
+func (cfg *Config) certificates(setup *plugin.Setup) []tls.Certificate {
+	if cfg.TLSCert == "" && cfg.TLSKey == "" && !strings.HasSuffix(cfg.ClientAuth, "tls_client_auth") {
+		return nil
+	}
+	pair, err := tls.X509KeyPair([]byte(cfg.TLSCert), []byte(cfg.TLSKey))
+	if err != nil {
+		setup.Invalid(cfg.Pos, "tls_client_auth_cert and tls_client_auth_key must be a certificate and its key, as PEM text")
+	}
+	return []tls.Certificate{pair}
+}
+
+func (cfg *Config) providers(setup *plugin.Setup, client *idp.Client) (providers []*idp.Provider) {
+	for i, issuer := range cfg.AuthorizationServers {
+		idp.CheckURL(setup, cfg.Pos, "each of authorization_servers", cmp.Or(issuer, "empty"))
+		location := idp.Location{
+			Issuer: issuer, KeysURL: cfg.JWKSEndpoint, RenewalPause: renewalPause,
+			MetadataTTL: seconds(cfg.MetadataCacheTTL), KeysTTL: seconds(cfg.JWKSCacheTTL),
+		}
+		if i == 0 {
+			location.DiscoveryURL = cfg.DiscoveryEndpoint
+		}
+		providers = append(providers, idp.NewProvider(setup, client, location))
+	}
+	return providers
+}
+
+func (cfg *Config) rules() bearer.Rules {
+	rules := bearer.Rules{
+		Leeway:   seconds(cfg.Leeway),
+		Audience: bearer.Requirement{Claim: bearer.Claim{"aud"}, AnyOf: cfg.AudienceRequired},
+		Scopes:   bearer.Requirement{Claim: bearer.Claim{"scope"}, AnyOf: cfg.ScopesRequired},
+	}
+	if len(cfg.AudienceRequired) == 0 && !cfg.RelaxedAudience {
+		rules.Audience.AnyOf = []string{cfg.Resource}
+	}
+	return rules
+}
+
+func (cfg *Config) credential() idp.Credential {
+	return idp.Credential{Method: cfg.ClientAuth, ID: cfg.ClientID, Secret: cfg.ClientSecret, JWK: cfg.ClientJWK, Algorithm: cfg.ClientAlg}
+}
+
+func (cfg *Config) exchange(setup *plugin.Setup, client *idp.Client) *bearer.Exchange {
+	settings, request := &cfg.TokenExchange, &cfg.TokenExchange.Request
+	if !settings.Enabled {
+		return nil
+	}
+	idp.CheckURL(setup, settings.Pos, "token_endpoint", cmp.Or(settings.TokenEndpoint, "empty"))
+	credential := idp.Credential{Method: settings.ClientAuth, ID: settings.ClientID, Secret: settings.ClientSecret}
+	if settings.ClientAuth == "inherit" {
+		credential = cfg.credential()
+	}
+	exchange := &bearer.Exchange{
+		Client: client.As(credential.Check(setup, settings.Pos), nil, nil), Endpoint: settings.TokenEndpoint,
+		Cache: settings.Cache.Enabled, Lifetime: seconds(settings.Cache.TTL),
+		Form: url.Values{
+			"subject_token_type": {request.SubjectTokenType}, "requested_token_type": {request.RequestedTokenType}, "audience": request.Audience,
+		},
+	}
+	if request.Resource != "" {
+		exchange.Form.Set("resource", request.Resource)
+	}
+	if len(request.Scopes) > 0 {
+		exchange.Form.Set("scope", strings.Join(request.Scopes, " "))
+	}
+	switch source := request.ActorTokenSource; {
+	case source == "config" && request.ActorToken != "":
+		exchange.Form.Set("actor_token", request.ActorToken)
+		exchange.Form.Set("actor_token_type", request.ActorTokenType)
+	case source == "header" && request.ActorTokenHeader != "":
+		exchange.ActorHeader, exchange.ActorType = request.ActorTokenHeader, request.ActorTokenType
+	case source != "none":
+		setup.Invalid(settings.Pos, "actor_token_source config needs actor_token, and header needs actor_token_header; add it")
+	}
+	return exchange
+}
