@@ -91,7 +91,12 @@ var Eras = []string{mcp.Version20251125, mcp.Version20260728}
 // Connect returns a session of the official client that has settled on version. options may be nil.
 func Connect(t testing.TB, url, version string, options *sdk.ClientOptions) *sdk.ClientSession {
 	t.Helper()
-	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, options)
+	return ConnectClient(t, sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, options), url, version)
+}
+
+// ConnectClient is Connect for a client that the test has set up.
+func ConnectClient(t testing.TB, client *sdk.Client, url, version string) *sdk.ClientSession {
+	t.Helper()
 	session, err := client.Connect(t.Context(), &sdk.StreamableClientTransport{Endpoint: url}, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
 		t.Fatal(err)

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"strconv"
+	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tidwall/gjson"
@@ -41,6 +42,28 @@ func Mirroring(server mcp.Handler) mcp.Handler {
 	})
 }
 
+// Checking stands in front of a server that knows nothing of Mcp-Param headers,
+// and does its part: for the tools that it has seen listed, it refuses a call
+// whose headers are not what its arguments call for.
+func Checking(server mcp.Handler) mcp.Handler {
+	known, _ := lru.New[string, params](knownTools) // as above
+	return mcp.HandlerFunc(func(ctx context.Context, req *mcp.Request) mcp.Response {
+		if req.Method == mcp.MethodCallTool && req.Header != nil {
+			wanted, _ := known.Get(req.Name)
+			if err := wanted.check(req); err != nil {
+				return mcp.Fail(err)
+			}
+		}
+		response := server.ServeMCP(ctx, req)
+		if req.Method == mcp.MethodListTools {
+			for _, tool := range gjson.GetBytes(response.Result, "tools").Array() {
+				known.Add(strings.Clone(tool.Get("name").Str), paramsOf(tool))
+			}
+		}
+		return response
+	})
+}
+
 // params maps the names of a tool's Mcp-Param headers to the paths of the arguments that they repeat.
 type params map[string]string
 
@@ -50,9 +73,33 @@ func listParams(ctx context.Context, server mcp.Handler, req *mcp.Request) param
 	tools, _ := List(ctx, server, req, mcp.MethodListTools, "tools")
 	for _, tool := range tools {
 		if tool.Get("name").Str == req.Name {
-			found := params{}
-			found.collect(tool.Get("inputSchema"), "", maxParamDepth)
-			return found
+			return paramsOf(tool)
+		}
+	}
+	return nil
+}
+
+func paramsOf(tool gjson.Result) params {
+	found := params{}
+	found.collect(tool.Get("inputSchema"), "", maxParamDepth)
+	return found
+}
+
+func (p params) check(req *mcp.Request) *mcp.Error {
+	for name, path := range p {
+		header := req.Header.Peek(name)
+		got, ok := mcp.DecodeHeaderValue(header)
+		switch value := gjson.GetBytes(req.Arguments, path); value.Type {
+		case gjson.String, gjson.True, gjson.False:
+			ok = ok && header != nil && string(got) == value.String()
+		case gjson.Number:
+			number, err := strconv.ParseFloat(string(got), 64)
+			ok = ok && err == nil && number == value.Num
+		default:
+			ok = header == nil
+		}
+		if !ok {
+			return mcp.Errorf(mcp.CodeHeaderMismatch, "the %s header must repeat the argument %s", name, path)
 		}
 	}
 	return nil
@@ -63,7 +110,7 @@ func (p params) collect(schema gjson.Result, prefix string, depth int) {
 		return
 	}
 	schema.Get("properties").ForEach(func(name, property gjson.Result) bool {
-		path := prefix + gjson.Escape(name.Str)
+		path := prefix + gjson.Escape(strings.Clone(name.Str)) // not to hold on to the listing
 		if header := property.Get("x-mcp-header").Str; httpguts.ValidHeaderFieldName(header) {
 			p[mcp.HeaderParam+header] = path
 		}

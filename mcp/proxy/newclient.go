@@ -13,8 +13,7 @@ import (
 
 // This file serves a stateless client from a 2025 server.
 
-// serveOnLoan is told the era that the upstream seems to be of.
-func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request, era int32) mcp.Response {
+func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response {
 	if slices.Contains(sessionMethods, req.Method) || strings.HasPrefix(req.Method, "tasks/") {
 		return noMethod(req)
 	}
@@ -31,7 +30,6 @@ func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request, era int32) mc
 	}
 	defer l.release()
 	known := l.peer.Load()
-	p.era.Store(era)
 	switch {
 	case known == nil: // lost again already
 		return p.begin(ctx, req, l).attend(ctx, req)

@@ -41,6 +41,8 @@ type Proxy struct {
 	Upstream
 	memory *Memory
 	era    atomic.Int32
+	// onLoan serves stateless clients where the upstream is of the 2025 era.
+	onLoan mcp.Handler
 	// needsHandshake is set once the upstream has refused a request that came without one.
 	needsHandshake atomic.Bool
 }
@@ -55,7 +57,9 @@ const (
 // Proxy returns a proxy for an upstream. It sends nothing yet.
 func (m *Memory) Proxy(upstream Upstream) *Proxy {
 	upstream.Transport = client.Mirroring(upstream.Transport)
-	return &Proxy{Upstream: upstream, memory: m}
+	p := &Proxy{Upstream: upstream, memory: m}
+	p.onLoan = client.Checking(mcp.HandlerFunc(p.serveOnLoan))
+	return p
 }
 
 // ServeMCP implements mcp.Handler.
@@ -90,6 +94,7 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 		if era = p.probe(ctx, req); era != eraSessions {
 			return response
 		}
+		p.era.Store(eraUnknown)
 	}
 	if !req.IsRequest() {
 		return mcp.Response{} // it means nothing outside a session
@@ -100,7 +105,11 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 	if era == eraStateless {
 		return p.Transport.ServeMCP(ctx, req)
 	}
-	return p.serveOnLoan(ctx, req, era)
+	response := p.onLoan.ServeMCP(ctx, req)
+	if response.Error == nil && era == eraSessions {
+		p.era.CompareAndSwap(eraUnknown, era)
+	}
+	return response
 }
 
 // probe asks the upstream for its era. A refusal counts only once a handshake

@@ -70,6 +70,10 @@ func forStateless(req *mcp.Request, response mcp.Response, server string) mcp.Re
 		if err.Code == codeNoResource {
 			err.Code = mcp.CodeInvalidParams
 		}
+		// Some servers turn an unknown method away before JSON-RPC.
+		if err.Code == fasthttp.StatusBadRequest && !mcp.HasName(req.Method) {
+			err.Code = mcp.CodeMethodNotFound
+		}
 		response.Error = err
 		return response
 	}

@@ -144,6 +144,11 @@ func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respo
 	if req.Method == mcp.MethodCallTool {
 		return s.callTool(ctx, call, req)
 	}
+	for _, guarded := range [...]string{mcp.MethodCallTool, mcp.MethodListTools} {
+		if req.Method != guarded && resembles(req.Method, guarded) {
+			return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "%q must be written %q", req.Method, guarded))
+		}
+	}
 	if strings.HasPrefix(req.Method, "tasks/") && s.filtersAnyReply() {
 		return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "tasks are not served here, because their results would not be filtered"))
 	}
@@ -154,8 +159,8 @@ func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respo
 	if req.Method == mcp.MethodListTools && (s.personal || s.filtersAnyReply()) {
 		response.Result = proxy.EditTools(response.Result, func(tool gjson.Result) string { return s.listed(call, tool) })
 	}
-	if req.Method == mcp.MethodInitialize || req.Method == mcp.MethodDiscover {
-		response.Result = s.capabilities(response.Result)
+	if (req.Method == mcp.MethodInitialize || req.Method == mcp.MethodDiscover) && s.filtersAnyReply() {
+		response.Result = proxy.WithoutTasks(response.Result)
 	}
 	if s.private && gjson.GetBytes(response.Result, "cacheScope").Str == "public" {
 		response.Result, _ = sjson.SetBytes(response.Result, "cacheScope", "private") // the member is there
@@ -179,13 +184,6 @@ func (s *remoteServer) filtersAnyReply() bool {
 	return s.others.filtersReply
 }
 
-func (s *remoteServer) capabilities(greeting []byte) []byte {
-	if s.filtersAnyReply() {
-		return proxy.WithoutTasks(greeting)
-	}
-	return greeting
-}
-
 // listed returns a tool as the caller sees it, or "".
 func (s *remoteServer) listed(call *plugin.Call, tool gjson.Result) string {
 	rules := s.rules[tool.Get("name").Str]
@@ -202,15 +200,17 @@ func (s *remoteServer) listed(call *plugin.Call, tool gjson.Result) string {
 	return listed
 }
 
-// rulesFor returns a tool's rules. Some servers take a name in another case,
-// or with space around it, so such a one gets the rules of the tool that it
-// resembles, and is allowed only if a tool without rules would be.
+// resembles reports whether a lenient server might take a name for another.
+func resembles(name, other string) bool { return strings.EqualFold(strings.TrimSpace(name), other) }
+
+// rulesFor returns a tool's rules. A name that only resembles a configured one
+// gets that one's rules, and is allowed only if a tool without rules would be.
 func (s *remoteServer) rulesFor(call *plugin.Call, name string) *toolRules {
 	if rules := s.rules[name]; rules != nil {
 		return rules
 	}
 	for configured, rules := range s.rules {
-		if strings.EqualFold(configured, strings.TrimSpace(name)) && s.others.policy.allows(call) {
+		if resembles(name, configured) && s.others.policy.allows(call) {
 			return rules
 		}
 	}
@@ -233,6 +233,9 @@ func (s *remoteServer) callTool(ctx context.Context, call *plugin.Call, req *mcp
 }
 
 func (s *remoteServer) guardedCall(ctx context.Context, call *plugin.Call, req *mcp.Request) mcp.Response {
+	if req.Name == "" { // a lenient server might make one of ["name"]
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "params.name must be the name of a tool"))
+	}
 	call.ToolRoute = s.route
 	name, rules := s.prefix+req.Name, s.rulesFor(call, req.Name)
 	if err := rules.policy.checkCall(call, name); err != nil {

@@ -1,0 +1,113 @@
+//go:build unix
+
+package mcpproxy_test
+
+import (
+	"context"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/host/hosttest"
+)
+
+func local(t *testing.T, version, settings string) string {
+	return listener("") + "services:\n" + passthrough("local", unused, "server: {"+command(t, "local", version)+", "+settings+"}")
+}
+
+func (u *user) pid() string { return strings.Fields(u.text("process"))[0] }
+
+// wantEnded waits until a process is gone, or only waits to be reaped.
+func wantEnded(t *testing.T, pid string) {
+	t.Helper()
+	hosttest.Eventually(t, "the end of process "+pid, func() bool { return !alive(pid) })
+}
+
+func alive(pid string) bool {
+	state, err := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
+	return err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "Z")
+}
+
+func TestCommandGetsOnlyItsEnvironmentAndLongLinesPass(t *testing.T) {
+	t.Parallel()
+	gateway := hosttest.Start(t, local(t, oldEra, "env: {API_TOKEN: the-programs-token, MODE: $HOME}"))
+	u := connect(t, gateway.URL+"/local", oldEra)
+	_, environment, _ := strings.Cut(u.text("process"), " ")
+	if path, rest, _ := strings.Cut(environment, " API_TOKEN"); !strings.HasPrefix(path, "PATH=") || strings.Count(path, "=") != 1 || rest != "=REDACTED MODE=$HOME" {
+		t.Errorf("the environment is %s", environment)
+	}
+	long := strings.Repeat("y", 900<<10)
+	u.want("echo", `{"size":1048576,"text":"`+long+`"}`, "local: "+long+strings.Repeat("x", 1<<20))
+	if reply := gateway.Post("/local", "{\n\"jsonrpc\":\"2.0\",\r\n\"id\":1,\"method\":\"tools/call\",\n\"params\":{\"name\":\"echo\"}}"); reply.Text() != "local: " {
+		t.Errorf("a message on several lines got %s", reply.Body)
+	}
+}
+
+func TestCommandIsRestartedAfterACrash(t *testing.T) {
+	eachPairing(t, func(t *testing.T, client, server string) {
+		gateway := hosttest.Start(t, local(t, server, "env: {API_TOKEN: the-programs-token}"))
+		u := connect(t, gateway.URL+"/all", client)
+		before := u.pid()
+		if text, failed := hosttest.CallText(t, u.ClientSession, "exit", `{}`); !failed || !strings.Contains(text, "exit status 3") {
+			t.Errorf("the call in flight got %q", text)
+		}
+		gateway.Log.WaitForLine(t, "leaving with REDACTED")
+		if after := u.pid(); after == before || !alive(after) {
+			t.Errorf("process %s became %s", before, after)
+		}
+	})
+}
+
+func TestCommandThatCannotStartBacksOff(t *testing.T) {
+	t.Parallel()
+	gateway := hosttest.Start(t, "services:\n"+passthrough("local", unused, "server: {command: [./no-such-program]}"))
+	hosttest.Eventually(t, "a long back-off", func() bool {
+		text := gateway.Call("/local", "echo", `{}`).Text()
+		if !strings.Contains(text, "cannot be started") {
+			t.Fatalf("got %q", text)
+		}
+		return strings.Contains(text, "it is started again in")
+	})
+}
+
+func TestProcessGroupEndsOnReloadAndExit(t *testing.T) {
+	eachPairing(t, func(t *testing.T, client, server string) {
+		gateway := hosttest.Start(t, local(t, server, ""))
+		u := connect(t, gateway.URL+"/all", client)
+		for _, end := range []func(){
+			func() { gateway.Load(local(t, server, "")) },
+			func() { _ = gateway.Shutdown(context.Background()) },
+		} {
+			child, grandchild := u.pid(), u.text("spawn")
+			if !alive(child) || !alive(grandchild) {
+				t.Fatalf("%s and %s are not both running", child, grandchild)
+			}
+			end()
+			wantEnded(t, child)
+			wantEnded(t, grandchild)
+		}
+	})
+}
+
+func TestEachSessionHasAProcessUpToTheLimit(t *testing.T) {
+	t.Parallel()
+	gateway := hosttest.Start(t, local(t, oldEra, "max_processes: 2"))
+	first, second := connect(t, gateway.URL+"/local", oldEra), connect(t, gateway.URL+"/local", oldEra)
+	pid := first.pid()
+	if pid == second.pid() {
+		t.Error("two sessions share a process")
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	first.wait(ctx, "wait", "busy")
+	second.wait(ctx, "wait", "busy")
+	if reply := gateway.Call("/local", "echo", `{}`); !strings.Contains(reply.Text(), "all 2 of its processes are in use") {
+		t.Errorf("a third caller got %s", reply.Body)
+	}
+	cancel()
+	_ = first.Close()
+	wantEnded(t, pid)
+	if reply := gateway.Call("/local", "echo", `{}`); reply.Text() != "local: " {
+		t.Errorf("with room again it got %s", reply.Body)
+	}
+}
