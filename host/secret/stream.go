@@ -3,6 +3,7 @@ package secret
 import (
 	"bytes"
 	"io"
+	"slices"
 )
 
 // HideStream returns a stream of body with every secret masked. It holds back
@@ -11,7 +12,7 @@ func (s Set) HideStream(body io.ReadCloser) io.ReadCloser {
 	if len(s) == 0 {
 		return body
 	}
-	return &maskedStream{ReadCloser: body, secrets: s}
+	return &maskedStream{ReadCloser: body, secrets: slices.Clone(s)} // the stream outlives the exchange that owns the set
 }
 
 type maskedStream struct {

@@ -29,7 +29,7 @@ func Connect(ctx context.Context, server mcp.Handler, version string) (*Client, 
 		c.base.Message = c.base.With(wire.Declare(wire.Request(mcp.MethodDiscover, "{}"), "{}", mcp.Implementation)).Message
 		response := server.ServeMCP(ctx, c.base.With(c.base.Raw))
 		switch {
-		case OffersStateless(response):
+		case Offers(response, mcp.Version20260728):
 			return c, nil
 		case Inconclusive(response.Error):
 			return nil, response.Error
@@ -47,10 +47,10 @@ func Connect(ctx context.Context, server mcp.Handler, version string) (*Client, 
 	return c, nil
 }
 
-// OffersStateless reports whether an answer to server/discover names the stateless revision.
-func OffersStateless(discovered mcp.Response) bool {
+// Offers reports whether an answer to server/discover names a revision.
+func Offers(discovered mcp.Response, version string) bool {
 	return slices.ContainsFunc(gjson.GetBytes(discovered.Result, "supportedVersions").Array(),
-		func(version gjson.Result) bool { return version.Str == mcp.Version20260728 })
+		func(offered gjson.Result) bool { return offered.Str == version })
 }
 
 // Inconclusive reports whether an error says nothing of a server's era, because

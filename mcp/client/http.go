@@ -184,7 +184,7 @@ func ResponseOf(req *mcp.Request, answer *mcp.Message) mcp.Response {
 func errorOf(object []byte) *mcp.Error {
 	err := gjson.ParseBytes(object)
 	return &mcp.Error{
-		Code:    cmp.Or(int(err.Get("code").Int()), mcp.CodeInternal),
+		Code:    int(err.Get("code").Int()),
 		Message: cmp.Or(err.Get("message").Str, err.String()),
 		Data:    jsontext.Value(err.Get("data").Raw),
 	}

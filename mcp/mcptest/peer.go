@@ -67,7 +67,22 @@ func NewPeer(name, version string) *Peer {
 
 // Handler serves the peer over HTTP. Each handler has sessions of its own.
 func (p *Peer) Handler() http.Handler {
-	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return p.Server }, &sdk.StreamableHTTPOptions{Stateless: mcp.IsStateless(p.version)})
+	options := &sdk.StreamableHTTPOptions{Stateless: mcp.IsStateless(p.version), PropagateRequestCancellation: true}
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return p.Server }, options)
+}
+
+// ServeStdio serves the peer on standard input and output. Left to itself, the
+// SDK would shake hands there in any case.
+func (p *Peer) ServeStdio() error {
+	p.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			if method == mcp.MethodInitialize && mcp.IsStateless(p.version) {
+				return nil, fmt.Errorf("only %s is spoken here", p.version)
+			}
+			return next(ctx, method, req)
+		}
+	})
+	return p.Run(context.Background(), &sdk.StdioTransport{})
 }
 
 // AddText adds a tool that answers with a text.

@@ -66,27 +66,30 @@ type handshake struct {
 // initialize passes a client's own handshake on, or else makes one up from server/discover.
 func (p *Proxy) initialize(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
 	response := p.Transport.ServeMCP(ctx, req)
-	if response.Error == nil {
-		l.peer.Store(&peer{Session: response.Session, Version: client.VersionOf(response)})
-		return response
+	known, discovered := p.settle(ctx, req, l, response)
+	if l.peer.Store(known); discovered != nil {
+		return mcp.Response{Result: greetingOf(discovered, gjson.Get(l.hello, "protocolVersion").Raw)}
 	}
-	discovered, ok := p.discoverInstead(ctx, req, l, response.Error)
-	if !ok {
-		return response
-	}
-	l.peer.Store(&peer{Version: mcp.Version20260728})
-	return mcp.Response{Result: greetingOf(discovered, gjson.Get(l.hello, "protocolVersion").Raw)}
+	return response
 }
 
-// discoverInstead finds out whether initialize was refused because the upstream is stateless.
-func (p *Proxy) discoverInstead(ctx context.Context, req *mcp.Request, l *link, refusal *mcp.Error) ([]byte, bool) {
-	if client.Inconclusive(refusal) {
-		return nil, false
+// settle returns the peer that an answer to initialize leads to, or nil. Where
+// that is a stateless one, it also returns the result of server/discover.
+//
+// A server that speaks both eras but keeps no sessions cannot put questions to
+// a 2025 client, so a client that could answer them is better served by translation.
+func (p *Proxy) settle(ctx context.Context, req *mcp.Request, l *link, initialized mcp.Response) (known *peer, discovered []byte) {
+	if initialized.Error == nil {
+		known = &peer{Session: initialized.Session, Version: client.VersionOf(initialized), greeting: string(initialized.Result)}
 	}
-	ask := l.declare(req, wire.Request(mcp.MethodDiscover, "{}"))
-	ask.Stream = wire.Discard
-	response := p.Transport.ServeMCP(ctx, ask)
-	return response.Result, client.OffersStateless(response)
+	if initialized.Session != "" && known != nil || client.Inconclusive(initialized.Error) {
+		return known, nil
+	}
+	response := p.discover(ctx, l.declare(req, wire.Request(mcp.MethodDiscover, "{}")))
+	if client.Offers(response, mcp.Version20260728) && (known == nil || !client.Offers(response, known.Version) || answersQuestions(l.hello)) {
+		return &peer{Version: mcp.Version20260728}, response.Result
+	}
+	return known, nil
 }
 
 // connect returns a link's peer, after a handshake if it has none or a stale
@@ -119,15 +122,13 @@ func (p *Proxy) shake(ctx context.Context, req *mcp.Request, l *link, h *handsha
 	defer close(h.done)
 	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
-	if response := client.Handshake(ctx, p.Transport, req, l.hello); response.Error == nil {
-		h.peer = &peer{Session: response.Session, Version: client.VersionOf(response), greeting: string(response.Result)}
+	response := client.Handshake(ctx, p.Transport, req, l.hello)
+	if h.peer, _ = p.settle(ctx, req, l, response); h.peer == nil {
+		h.err = response.Error
+	} else if !h.peer.stateless() {
 		for _, setting := range l.settings() {
 			p.pass(ctx, req.With(setting), h.peer)
 		}
-	} else if _, ok := p.discoverInstead(ctx, req, l, response.Error); ok {
-		h.peer = &peer{Version: mcp.Version20260728}
-	} else {
-		h.err = response.Error
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

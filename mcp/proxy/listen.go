@@ -87,16 +87,21 @@ func (f *Federation) divide(ctx context.Context, req *mcp.Request) (requests []*
 }
 
 // follow keeps a member's stream open for as long as the client's. When the
-// member comes back, the client hears that its lists may have changed.
+// member comes back, or comes late, the client hears that its lists may have changed.
 func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func(), begun <-chan struct{}) {
-	wasAway := false
+	open := false
 	opened := func() {
-		ready()
-		<-begun
-		if wasAway {
-			NotifyChanges(req)
+		if open {
+			return
 		}
-		wasAway = false
+		open = true
+		select {
+		case <-begun:
+			NotifyChanges(req)
+		default:
+			ready()
+			<-begun
+		}
 	}
 	own.Stream = wire.Stream{
 		OnOpen: func() error {
@@ -123,6 +128,6 @@ func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func()
 		if client.OffersNoStream(response.Error) || own.Action == mcp.OpenStream && SessionID(own) == "" || !client.Sleep(ctx, pause) {
 			return
 		}
-		wasAway = true
+		open = false
 	}
 }

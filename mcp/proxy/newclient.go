@@ -34,8 +34,7 @@ func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response 
 	case known == nil: // lost again already
 		return p.begin(ctx, req, l).attend(ctx, req)
 	case known.stateless():
-		p.era.Store(eraStateless)
-		return p.Transport.ServeMCP(ctx, req)
+		return mcp.Fail(errNowStateless)
 	case req.Method == mcp.MethodDiscover:
 		return l.finished(req, mcp.Response{Result: discoveryOf(known.greeting)})
 	case req.Method == mcp.MethodListen:

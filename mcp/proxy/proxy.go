@@ -54,6 +54,9 @@ const (
 	eraSessions
 )
 
+// errNowStateless says that a handshake has found the upstream to be stateless after all.
+var errNowStateless = mcp.Errorf(mcp.CodeInternal, "the MCP server has changed its protocol version: send the request again")
+
 // Proxy returns a proxy for an upstream. It sends nothing yet.
 func (m *Memory) Proxy(upstream Upstream) *Proxy {
 	upstream.Transport = client.Mirroring(upstream.Transport)
@@ -106,6 +109,10 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 		return p.Transport.ServeMCP(ctx, req)
 	}
 	response := p.onLoan.ServeMCP(ctx, req)
+	if response.Error == errNowStateless {
+		p.era.Store(eraStateless)
+		return p.Transport.ServeMCP(ctx, req)
+	}
 	if response.Error == nil && era == eraSessions {
 		p.era.CompareAndSwap(eraUnknown, era)
 	}
@@ -115,17 +122,22 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 // probe asks the upstream for its era. A refusal counts only once a handshake
 // has worked, because the request may just have gone astray.
 func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
-	limited, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
-	response := p.Transport.ServeMCP(limited, wire.Ask(req, mcp.MethodDiscover, "{}"))
+	response := p.discover(ctx, wire.Ask(req, mcp.MethodDiscover, "{}"))
 	switch {
-	case client.OffersStateless(response):
+	case client.Offers(response, mcp.Version20260728):
 		p.era.Store(eraStateless)
 		return eraStateless
 	case ctx.Err() != nil, client.Inconclusive(response.Error) && !p.Local:
 		return eraUnknown
 	}
 	return eraSessions
+}
+
+func (p *Proxy) discover(ctx context.Context, req *mcp.Request) mcp.Response {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	req.Stream = wire.Discard
+	return p.Transport.ServeMCP(ctx, req)
 }
 
 // refusesStateless reports whether an error is what a 2025 server makes of a stateless request.
@@ -145,8 +157,7 @@ func (p *Proxy) serveStranger(ctx context.Context, req *mcp.Request) mcp.Respons
 		return mcp.Fail(mcp.Refused(fasthttp.StatusBadRequest, "the "+mcp.HeaderSession+" header is missing: send initialize first"))
 	}
 	if !p.needsHandshake.Load() {
-		response := p.Transport.ServeMCP(ctx, req)
-		if err := response.Error; err == nil || err.Status != fasthttp.StatusBadRequest && response.Session == "" {
+		if response := p.Transport.ServeMCP(ctx, req); !wantsHandshake(response.Error) {
 			return response
 		}
 	}
@@ -169,6 +180,12 @@ func (p *Proxy) serveStranger(ctx context.Context, req *mcp.Request) mcp.Respons
 	return p.serveLinked(ctx, own, &l.link)
 }
 
+// wantsHandshake reports whether an error is what the official SDKs make of a
+// request that comes before initialize. They have not acted on it.
+func wantsHandshake(err *mcp.Error) bool {
+	return err != nil && (err.Status == fasthttp.StatusBadRequest || strings.Contains(err.Message, "is invalid during session initialization"))
+}
+
 // sessionLost reports whether an error says that the upstream has forgotten a
 // link, and so has not acted. Many servers say so with 400 in place of 404.
 func sessionLost(known *peer, err *mcp.Error) bool {
@@ -178,7 +195,8 @@ func sessionLost(known *peer, err *mcp.Error) bool {
 	case known.stateless():
 		return refusesStateless(err)
 	case err.Status == fasthttp.StatusBadRequest:
-		return err.Code == mcp.CodeUnsupportedVersion || strings.Contains(strings.ToLower(err.Message), "session")
+		message := strings.ToLower(err.Message)
+		return err.Code == mcp.CodeUnsupportedVersion || strings.Contains(message, "session") || strings.Contains(message, "protocol version")
 	}
-	return err.Status == fasthttp.StatusNotFound && known.Session != ""
+	return err.Status == fasthttp.StatusNotFound && known.Session != "" || wantsHandshake(err)
 }

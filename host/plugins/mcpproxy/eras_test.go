@@ -3,7 +3,6 @@ package mcpproxy_test
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -85,10 +84,6 @@ func useEveryFeature(t *testing.T, u *user, server, prefix string) {
 func TestCancellingReachesOnlyOnesOwnRequest(t *testing.T) {
 	eachPairing(t, func(t *testing.T, client, server string) {
 		peer := startPeer(t, "web", server)
-		if server == newEra {
-			peer.become(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return peer.Peer.Server },
-				&sdk.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true}))
-		}
 		gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", peer.URL, ""))
 		var staying []<-chan string
 		for _, path := range []string{"/web", "/all"} {

@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 		}
 		return fmt.Sprint(child.Process.Pid)
 	})
-	_ = peer.Run(context.Background(), &sdk.StdioTransport{})
+	_ = peer.ServeStdio()
 }
 
 // upstreamPeer is an SDK server on loopback that can be replaced by another handler.
