@@ -19,7 +19,7 @@ const (
 	MinLength = 8
 )
 
-var credentialWords = []string{"key", "token", "secret", "auth", "password", "passwd", "appid", "app_id", "app-id", "cookie", "signature", "credential"}
+var credentialWords = []string{"key", "token", "secret", "auth", "password", "passwd", "appid", "app_id", "app-id", "cookie", "signature", "credential", "mcp-session-id"}
 
 // IsCredentialName reports whether a header, parameter or field is named like a credential.
 func IsCredentialName(name string) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/hosttest"
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
 )
 
 func events(text string) http.HandlerFunc {
@@ -274,6 +275,27 @@ func TestMistakesInAPassthroughAreNamed(t *testing.T) {
 		err := gateway.TryLoad("routes: [{paths: [/mcp], plugins: [{name: ai-mcp-proxy, config: {" + settings + "}}]}]")
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", settings, err)
+		}
+	}
+}
+
+func TestWhatASessionHoldsIsLimited(t *testing.T) {
+	t.Parallel()
+	gateway := hosttest.Start(t, "services:\n"+passthrough("web", startPeer(t, "web", newEra).URL, ""))
+	const empty = `{"protocolVersion":"2025-11-25","capabilities":{"x":""},"clientInfo":{"name":"a","version":"1"}}`
+	for over := range 2 {
+		params := strings.Replace(empty, `""`, `"`+strings.Repeat("x", proxy.MaxHello-len(empty)+over)+`"`, 1)
+		reply := gateway.Post("/web", `{"jsonrpc":"2.0","id":1,"method":"initialize","params":`+params+`}`)
+		works := gateway.Call("/web", "echo", `{}`, mcp.HeaderSession+": "+reply.Header.Get(mcp.HeaderSession)).Text() == "web: "
+		if refused := strings.Contains(reply.Body, "over the limit"); refused != (over == 1) || !works {
+			t.Errorf("%d bytes over: got %s", over, reply.Body)
+		}
+	}
+	session := shake(t, gateway, "/web")
+	for n := range proxy.MaxSubscriptions + 1 {
+		reply := gateway.Post("/web", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"resources/subscribe","params":{"uri":"a:%d"}}`, n), session...)
+		if reply.Get("error").Exists() != (n == proxy.MaxSubscriptions) {
+			t.Fatalf("subscription %d got %s", n+1, reply.Body)
 		}
 	}
 }

@@ -72,13 +72,13 @@ func (in *instance) newRemoteServer(listening *plugin.Route, source *instance) *
 	}
 	s.personal = s.others.policy != nil
 	for i := range source.Tools {
-		s.addRules(in, &source.Tools[i])
+		s.addRules(in, listening, &source.Tools[i])
 	}
 	s.private = s.personal || has(func(i *plugin.Instance) bool { return i.Kind.Role != plugin.Other })
 	return s
 }
 
-func (s *remoteServer) addRules(listener *instance, cfg *ToolConfig) {
+func (s *remoteServer) addRules(listener *instance, listening *plugin.Route, cfg *ToolConfig) {
 	if cfg.Name == "" {
 		s.source.setup.Invalid(cfg.Pos, "a passthrough's tool needs a name: that of the MCP server's tool that it is about")
 	}
@@ -88,6 +88,10 @@ func (s *remoteServer) addRules(listener *instance, cfg *ToolConfig) {
 	rules := s.others
 	rules.policy = listener.policyFor(s.source, cfg.ACL)
 	if rules.filter = jq.ForTool(s.source.setup, cfg.JQ, s.route); rules.filter != nil {
+		rules.filtersArguments = rules.filtersArguments || rules.filter.FilterRequest != nil
+		rules.filtersReply = rules.filtersReply || rules.filter.FilterResponse != nil
+	}
+	if rules.filter = jq.ForTool(s.source.setup, cfg.JQ, listening); rules.filter != nil {
 		rules.filtersArguments = rules.filtersArguments || rules.filter.FilterRequest != nil
 		rules.filtersReply = rules.filtersReply || rules.filter.FilterResponse != nil
 	}
