@@ -53,6 +53,10 @@ func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
 		}
 	}
 
+	for _, check := range s.load.AfterBuild {
+		check()
+	}
+
 	s.unrouted = &plugin.Route{Route: &config.Route{Protocols: []string{"http", "https"}}}
 	for configured, instance := range instances {
 		if instance.Log == nil {

@@ -36,6 +36,7 @@ Every flag can be set in the environment: --skip-unsupported is SLUICE_SKIP_UNSU
 		newDemoCommand(),
 		newDiffCommand(),
 		newDumpCommand(),
+		newFilterCommand(),
 		newGatewayCommand(),
 		newSchemaCommand(),
 		newServeCommand(),

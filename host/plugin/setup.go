@@ -36,6 +36,8 @@ type Load struct {
 	Routes []*Route
 	// Instances has the order of Config.Plugins, and is whole by then too.
 	Instances []*Instance
+	// AfterBuild is run when every route has its endpoint, and may still report problems.
+	AfterBuild []func()
 	// Published answers exact paths ahead of every route and its plugins, to anyone.
 	Published map[string]func(*Call)
 	// Private has the names under which any route takes a credential.

@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/host/plugins/requesttransformeradvanced"
 	"github.com/sluice/sluice/host/plugins/responsetransformer"
 	"github.com/sluice/sluice/host/plugins/upstreamoauth"
+	"github.com/sluice/sluice/host/plugins/wasm"
 )
 
 // All is every plugin, by name.
@@ -47,6 +48,7 @@ var All = []*plugin.Kind{
 	&requesttransformeradvanced.Kind,
 	&responsetransformer.Kind,
 	&upstreamoauth.Kind,
+	&wasm.Kind,
 }
 
 // Find returns the plugin of that name, or nil.

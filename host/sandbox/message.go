@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
@@ -44,6 +45,14 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return "the filter " + f.Cause }
+
+// Explain adds a Failure's detail to its text, for the operator.
+func Explain(err error) error {
+	if failed, ok := errors.AsType[*Failure](err); ok && failed.Detail != "" {
+		return fmt.Errorf("%w: %s", err, failed.Detail)
+	}
+	return err
+}
 
 func failure(format string, args ...any) *Failure {
 	return &Failure{Cause: fmt.Sprintf(format, args...)}

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -78,10 +77,8 @@ func NewPool(module *Module, options Options) (*Pool, error) {
 		return p, nil
 	}
 	first, err := startInstance(p)
-	if failed, ok := errors.AsType[*Failure](err); ok && failed.Detail != "" {
-		return nil, fmt.Errorf("%w: %s", err, failed.Detail)
-	} else if err != nil {
-		return nil, fmt.Errorf("%w while starting", err)
+	if err != nil {
+		return nil, fmt.Errorf("while starting, %w", Explain(err))
 	}
 	p.skips = first.skips
 	module.accepted.Store(settings, p.skips)

@@ -133,7 +133,7 @@ func TestMemoryLimit(t *testing.T) {
 	wantFailure(t, err, "exceeded its memory limit of 48 MB")
 
 	_, err = NewPool(compiled(t, "conformance.wasm"), Options{Memory: 1 << 20})
-	wantError(t, err, "exceeded its memory limit of 1 MB while starting")
+	wantError(t, err, "while starting, the filter exceeded its memory limit of 1 MB")
 }
 
 func TestMemoryCapTakesIdleInstancesFirst(t *testing.T) {

@@ -1,0 +1,122 @@
+// Package wasm is the plugin that runs Wasm filters, the operator's own and the
+// built-in ones, in order. It shows a call to the sandbox as the ABI's fields.
+package wasm
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/filters"
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/sandbox"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// Kind is the plugin. It runs after the jq plugin, and before a tool's own jq
+// on the way back, so a filter can stand on either side of a jq program.
+var Kind = plugin.Define("wasm", 700, plugin.Other, build)
+
+// Config is the plugin's configuration.
+type Config struct {
+	Filters []FilterConfig `json:"filters" check:"required" doc:"They run in this order, on requests and on responses."`
+}
+
+// FilterConfig is one filter of the chain.
+type FilterConfig struct {
+	Module    string         `json:"module" doc:"The path of a .wasm file, relative to this file."`
+	Builtin   string         `json:"builtin" doc:"In place of module: redact, xml-to-json, csv-to-json or table."`
+	SHA256    string         `json:"sha256" doc:"The module loads only if it has this hash."`
+	Config    *document.Node `json:"config" doc:"Handed to the filter as JSON."`
+	Tools     []string       `json:"tools" doc:"The tools whose calls it filters. Unset is all traffic on the route."`
+	TimeoutMS int            `json:"timeout_ms" default:"1000" check:"min=1,max=600000" doc:"How long one run may take."`
+	MemoryMB  int            `json:"memory_mb" default:"128" check:"min=1,max=2048" doc:"The memory of one sandbox."`
+	Pos       document.Pos
+}
+
+// loaded is a filter, compiled.
+type loaded struct {
+	name    string
+	tools   []string
+	module  *sandbox.Module
+	options sandbox.Options
+}
+
+func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
+	var all []*loaded
+	for _, each := range cfg.Filters {
+		filter, err := load(each, setup.ReadFile)
+		if err == nil {
+			err = filter.try(setup)
+		}
+		if err != nil {
+			setup.Invalid(each.Pos, "%s: %v", cmp.Or(each.Module, each.Builtin, "filter"), err)
+			continue
+		}
+		all = append(all, filter)
+	}
+	setup.AfterBuild = append(setup.AfterBuild, func() { checkTools(setup, cfg) })
+	return plugin.Hooks{PerRoute: func(route *plugin.Route) plugin.Hooks {
+		return newChain(setup, route, all).hooks()
+	}}
+}
+
+func load(cfg FilterConfig, readFile func(string) ([]byte, error)) (filter *loaded, err error) {
+	filter = &loaded{name: cmp.Or(cfg.Builtin, filepath.Base(cfg.Module)), tools: cfg.Tools, options: sandbox.Options{
+		Config:  []byte("{}"),
+		Timeout: time.Duration(cfg.TimeoutMS) * time.Millisecond,
+		Memory:  cfg.MemoryMB << 20,
+	}}
+	if cfg.Config.IsSet() {
+		filter.options.Config = cfg.Config.AppendJSON(nil)
+	}
+	switch {
+	case (cfg.Module == "") == (cfg.Builtin == ""):
+		err = errors.New("give either module or builtin")
+	case cfg.Module != "":
+		filter.module, err = compileFile(cfg, readFile)
+	case !slices.Contains(filters.Names, cfg.Builtin):
+		err = fmt.Errorf("the built-in filters are %s%s", strings.Join(filters.Names, ", "), config.Suggest(cfg.Builtin, filters.Names))
+	case cfg.SHA256 != "":
+		err = errors.New("a built-in filter has no sha256 of its own: remove it")
+	default:
+		filter.options.Config = filters.Config(cfg.Builtin, filter.options.Config)
+		filter.module, err = sandbox.CompilePacked(filters.Packed, filters.Unpack)
+	}
+	return filter, err
+}
+
+func compileFile(cfg FilterConfig, readFile func(string) ([]byte, error)) (*sandbox.Module, error) {
+	code, err := readFile(cfg.Module)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.SHA256 != "" {
+		if sum := sha256.Sum256(code); !strings.EqualFold(cfg.SHA256, hex.EncodeToString(sum[:])) {
+			return nil, fmt.Errorf("its sha256 is %x, not the pinned one: restore the module, or pin this one if you trust it", sum)
+		}
+	}
+	return sandbox.Compile(code)
+}
+
+// try starts the filter once, so that a fault is reported once for all routes.
+func (f *loaded) try(setup *plugin.Setup) error {
+	pool, err := f.newPool(setup, "")
+	if err == nil {
+		pool.Close()
+	}
+	return err
+}
+
+func (f *loaded) newPool(setup *plugin.Setup, route string) (*sandbox.Pool, error) {
+	options, log := f.options, setup.Log
+	options.Log = func(lines string) { log.Info("filter output", "filter", f.name, "route", route, "text", lines) }
+	return sandbox.NewPool(f.module, options)
+}

@@ -1,0 +1,109 @@
+package wasm
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/sandbox"
+)
+
+// Sample is a made-up message on which to try a filter without a gateway.
+type Sample struct {
+	// Request makes it a request. So does a filter that handles no responses.
+	Request                           bool
+	Tool, Arguments, Consumer, Claims string
+	Groups                            []string
+	Method, Target                    string
+	Status                            int
+	Headers                           []string // each as "Name: value"
+	Body                              []byte
+}
+
+// Trial is what a filter made of a Sample.
+type Trial struct {
+	Hook sandbox.Hook
+	// Head is the request line or the status, and the headers.
+	Head   string
+	Body   []byte
+	Log    []string
+	Time   time.Duration
+	Memory int64
+}
+
+// Try runs a filter once, as a route would. The Trial's Log is set even after an
+// error, which gives the filter's own reason.
+func Try(cfg FilterConfig, sample Sample) (trial Trial, err error) {
+	filter, err := load(cfg, os.ReadFile)
+	if err != nil {
+		return trial, err
+	}
+	filter.options.Log = func(lines string) { trial.Log = slices.AppendSeq(trial.Log, strings.SplitSeq(lines, "\n")) }
+	pool, err := sandbox.NewPool(filter.module, filter.options)
+	if err != nil {
+		return trial, err
+	}
+	defer pool.Close()
+	if !sample.Request && pool.Handles(sandbox.OnResponse) {
+		trial.Hook = sandbox.OnResponse
+	}
+	if !pool.Handles(trial.Hook) {
+		return trial, errors.New("the filter handles no requests")
+	}
+	m, err := sample.message(trial.Hook)
+	if err != nil {
+		return trial, err
+	}
+
+	started := time.Now()
+	err = pool.Run(trial.Hook, m)
+	trial.Time, trial.Memory = time.Since(started), sandbox.MemoryInUse()
+	if rejection, ok := errors.AsType[*sandbox.Rejection](err); ok {
+		return trial, fmt.Errorf("the filter rejected it: %w", rejection)
+	} else if err != nil {
+		return trial, sandbox.Explain(err)
+	}
+
+	text := func(field abi.Field) string { return string(m.Read(field)) }
+	if trial.Hook == sandbox.OnResponse {
+		trial.Head, trial.Body = text(abi.Status)+"\n"+text(abi.ResponseHeaders), m.Read(abi.ResponseBody)
+	} else {
+		target := strings.TrimSuffix(text(abi.Path)+"?"+text(abi.Query), "?")
+		trial.Head, trial.Body = text(abi.Method)+" "+target+"\n"+text(abi.RequestHeaders), m.Read(abi.RequestBody)
+	}
+	return trial, nil
+}
+
+func (s Sample) message(hook sandbox.Hook) (*message, error) {
+	call := &plugin.Call{Identity: plugin.Identity{
+		Consumer: &config.Consumer{Username: s.Consumer, ACLs: s.Groups},
+		Claims:   []byte(s.Claims),
+	}}
+	ex := &plugin.Exchange{Route: &plugin.Route{Route: new(config.Route)}, Tool: s.Tool, Arguments: []byte(s.Arguments)}
+	m := &message{call: call, ex: ex}
+
+	var problems []error
+	write := func(field abi.Field, value string) { problems = append(problems, m.Write(field, []byte(value))) }
+	path, query, _ := strings.Cut(s.Target, "?")
+	write(abi.Method, s.Method)
+	write(abi.Path, path)
+	write(abi.Query, query)
+	headers, body := abi.RequestHeaders, abi.RequestBody
+	if hook == sandbox.OnResponse {
+		m.sent, headers, body = copyRequest(ex), abi.ResponseHeaders, abi.ResponseBody
+		write(abi.Status, strconv.Itoa(s.Status))
+	}
+	write(headers, strings.Join(s.Headers, "\n"))
+	write(body, string(s.Body))
+	if err := errors.Join(problems...); err != nil {
+		return nil, fmt.Errorf("the sample is not valid: %w", err)
+	}
+	return m, nil
+}
