@@ -85,3 +85,6 @@ func (s *Snapshot) Endpoints() (routes []*plugin.Route) {
 	}
 	return routes
 }
+
+// Instances returns the configured plugins.
+func (s *Snapshot) Instances() []*plugin.Instance { return s.load.Instances }

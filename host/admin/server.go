@@ -42,6 +42,7 @@ func NewServer(control *Control, token string) *Server {
 	s.HandlePublic("GET /health", s.health)
 	s.HandlePublic("GET /ready", s.ready)
 	s.HandlePublic("GET /status/ready", s.ready)
+	s.HandlePublic("GET /metrics", s.metrics())
 	s.Handle("GET /status", s.status)
 	for _, list := range []string{"services", "routes", "plugins"} {
 		s.Handle("GET /"+list, s.list(list))

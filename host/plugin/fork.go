@@ -25,3 +25,6 @@ func (c *Call) Fork() *Call {
 	c.HTTP.Request.Header.CopyTo(&fork.HTTP.Request.Header)
 	return fork
 }
+
+// IsFork reports whether the call is a copy that no client waits on.
+func (c *Call) IsFork() bool { return c.Conn == nil }

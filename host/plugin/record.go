@@ -3,11 +3,14 @@ package plugin
 import (
 	"encoding/hex"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/mcp"
 )
 
 // Record is what happened in a call, for Log hooks. It holds no secret of the gateway's.
@@ -50,6 +53,30 @@ type Trip struct {
 	Latency time.Duration
 }
 
+// Service returns the service that the call went to, or else its route's, or nil.
+func (c *Call) Service() *config.Service {
+	if c.Trip.Route != nil {
+		return c.Trip.Route.Service
+	}
+	return c.Route.Service
+}
+
+// RequestSize returns the bytes of the client's headers and body.
+func (c *Call) RequestSize() int {
+	header := &c.HTTP.Request.Header
+	return len(header.RawHeaders()) + max(header.ContentLength(), 0)
+}
+
+// ResponseSize returns the bytes of the reply's headers and body.
+func (c *Call) ResponseSize() int {
+	response := &c.HTTP.Response
+	size := len(response.Header.Header()) + c.StreamedBytes
+	if !response.IsBodyStream() {
+		size += len(response.Body())
+	}
+	return size
+}
+
 // MCPRecord is the MCP side of a call.
 type MCPRecord struct {
 	Session string
@@ -70,10 +97,43 @@ type RPC struct {
 	KnownTool bool
 	Latency   time.Duration
 	// Error is empty for a success.
-	Error        string
+	Error string
+	// Code is that of a JSON-RPC error, and 0 where it is the tool that failed.
+	Code         int
 	ResponseSize int
 	// Request and Response are the messages, if Payloads is set.
 	Request, Response []byte
+}
+
+// ErrorType returns one of a few words for the kind of a failure, or nothing.
+func (r *RPC) ErrorType() string {
+	switch {
+	case r.Code == mcp.CodeMethodNotFound:
+		return "method_not_found"
+	case r.Code == mcp.CodeInvalidParams:
+		return "invalid_params"
+	case r.Code != 0:
+		return "request_error"
+	case r.Error != "":
+		return "tool_error"
+	}
+	return ""
+}
+
+// KnownMethod returns the method, or "other" for one that the caller may have made up.
+func (r *RPC) KnownMethod() string {
+	if slices.Contains(clientMethods, r.Method) {
+		return r.Method
+	}
+	return "other"
+}
+
+var clientMethods = []string{
+	mcp.MethodCallTool, mcp.MethodListTools, mcp.MethodInitialize, mcp.MethodInitialized, mcp.MethodPing, mcp.MethodDiscover,
+	mcp.MethodListen, mcp.MethodGetPrompt, mcp.MethodReadResource, mcp.MethodCancelled, mcp.MethodProgress,
+	"prompts/list", "resources/list", "resources/templates/list", "resources/subscribe", "resources/unsubscribe",
+	"completion/complete", "logging/setLevel", "notifications/roots/list_changed",
+	"tasks/get", "tasks/result", "tasks/list", "tasks/cancel",
 }
 
 // Audit is one decision of a tool's ACL.

@@ -1,6 +1,10 @@
 package plugin
 
-import "time"
+import (
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
 
 // MaxStages is the most stages that one call's Record keeps.
 const MaxStages = 1000
@@ -32,6 +36,17 @@ type Stage struct {
 	Status int
 	SpanID uint64
 	Err    error
+}
+
+// Outcome says how a filter stopped the call, "rejected" or "failed"; nothing if it did not.
+func (s *Stage) Outcome() string {
+	switch {
+	case s.Err == nil:
+		return ""
+	case AsRefusal(s.Err).Status < fasthttp.StatusInternalServerError:
+		return "rejected"
+	}
+	return "failed"
 }
 
 // Inspector sees inside the calls of one connection. It is called for one stage at a time.

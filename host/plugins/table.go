@@ -8,12 +8,15 @@ import (
 	"github.com/sluice/sluice/host/plugins/correlationid"
 	"github.com/sluice/sluice/host/plugins/cors"
 	"github.com/sluice/sluice/host/plugins/filelog"
+	"github.com/sluice/sluice/host/plugins/httplog"
 	"github.com/sluice/sluice/host/plugins/iprestriction"
 	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/host/plugins/keyauth"
 	"github.com/sluice/sluice/host/plugins/mcpoauth2"
 	"github.com/sluice/sluice/host/plugins/mcpproxy"
 	"github.com/sluice/sluice/host/plugins/openidconnect"
+	"github.com/sluice/sluice/host/plugins/opentelemetry"
+	"github.com/sluice/sluice/host/plugins/prometheus"
 	"github.com/sluice/sluice/host/plugins/proxycache"
 	"github.com/sluice/sluice/host/plugins/ratelimiting"
 	"github.com/sluice/sluice/host/plugins/ratelimitingadvanced"
@@ -32,12 +35,15 @@ var All = []*plugin.Kind{
 	&correlationid.Kind,
 	&cors.Kind,
 	&filelog.Kind,
+	&httplog.Kind,
 	&iprestriction.Kind,
 	&jq.Kind,
 	&keyauth.Kind,
 	&mcpoauth2.Kind,
 	&mcpproxy.Kind,
 	&openidconnect.Kind,
+	&opentelemetry.Kind,
+	&prometheus.Kind,
 	&proxycache.AdvancedKind,
 	&proxycache.Kind,
 	&ratelimiting.Kind,

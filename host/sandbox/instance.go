@@ -63,6 +63,7 @@ func startInstance(pool *Pool) (*instance, error) {
 		memory.Free()
 		return nil, &Failure{Cause: "could not be instantiated", Detail: err.Error()}
 	}
+	budget.instances.Add(1)
 	if err := in.configure(); err != nil {
 		in.close()
 		return nil, err
@@ -172,4 +173,5 @@ func (in *instance) bloated() bool {
 func (in *instance) close() {
 	_ = in.module.Close(in.Context) // it holds no files
 	in.memory.Free()
+	budget.instances.Add(-1)
 }

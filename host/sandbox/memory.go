@@ -17,6 +17,8 @@ var budget struct {
 	used atomic.Int64
 	cap  atomic.Int64 // 0 for the default
 
+	instances atomic.Int64
+
 	sync.Mutex
 	pools map[*Pool]struct{} // those that may hold idle instances
 }
@@ -24,6 +26,9 @@ var budget struct {
 // SetMemoryCap caps the memory of all filters together. Zero restores the
 // default: 256 MB for each processor, and at least 2 GB.
 func SetMemoryCap(bytes int64) { budget.cap.Store(bytes) }
+
+// Instances returns how many instances there are, running or idle.
+func Instances() int64 { return budget.instances.Load() }
 
 // MemoryInUse returns the linear memory of all instances, in bytes.
 func MemoryInUse() int64 { return budget.used.Load() }

@@ -40,7 +40,7 @@ func writeRequest(w *writer, call *plugin.Call) {
 	w.bytes("method", header.Method())
 	w.text("uri", uri)
 	w.text("url", call.Scheme+"://"+string(header.Host())+uri)
-	w.number("size", int64(len(header.RawHeaders())+max(header.ContentLength(), 0)))
+	w.number("size", int64(call.RequestSize()))
 	w.open("querystring")
 	w.fields(call.HTTP.QueryArgs().All(), false, func(name []byte) bool { return call.IsPrivateQuery(string(name)) })
 	w.close()
@@ -52,13 +52,9 @@ func writeRequest(w *writer, call *plugin.Call) {
 
 func writeResponse(w *writer, call *plugin.Call) {
 	response := &call.HTTP.Response
-	size := call.StreamedBytes
-	if !response.IsBodyStream() {
-		size += len(response.Body())
-	}
 	w.open("response")
 	w.number("status", int64(response.StatusCode()))
-	w.number("size", int64(len(response.Header.Header())+size))
+	w.number("size", int64(call.ResponseSize()))
 	w.open("headers")
 	w.fields(response.Header.All(), true, func(name []byte) bool {
 		return !bytes.EqualFold(name, []byte("WWW-Authenticate")) && secret.IsCredentialName(string(name))
@@ -123,11 +119,7 @@ func writeEntities(w *writer, call *plugin.Call) {
 		w.texts("tags", route.Tags)
 		w.close()
 	}
-	service := call.Route.Service
-	if call.Trip.Route != nil {
-		service = call.Trip.Route.Service
-	}
-	if service != nil {
+	if service := call.Service(); service != nil {
 		w.open("service")
 		w.text("id", service.ID)
 		w.text("name", service.Name)

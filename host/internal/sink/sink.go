@@ -4,7 +4,12 @@
 package sink
 
 import (
+	"cmp"
+	"context"
 	"log/slog"
+	"maps"
+	"math"
+	"slices"
 	"sync"
 	"time"
 )
@@ -18,27 +23,42 @@ const (
 	complaintInterval = time.Minute
 )
 
+// Destination is where a sink's records go, and in what portions.
+type Destination struct {
+	// Name is the plugin's.
+	Name string
+	// Delay is how long records are gathered, unless a batch fills first.
+	Delay time.Duration
+	// MaxBatch is the most records in one write. Zero is no limit.
+	MaxBatch int
+	// Write gets records end to end. ctx ends when a closed sink stops waiting.
+	Write func(ctx context.Context, batch []byte) error
+}
+
 // Sink is the queue of one destination.
 type Sink struct {
-	name  string
-	log   *slog.Logger
-	delay time.Duration
-	write func(batch []byte) error
+	to     Destination
+	log    *slog.Logger
+	giveUp context.CancelFunc
 
 	mu      sync.Mutex
 	waiting []byte
-	records int
-	dropped int
+	ends    []int // where each record ends in waiting
 	closed  bool
 
-	wake chan struct{}
-	done chan struct{}
+	wake, hurry, done chan struct{}
+
+	lost       int // since the last complaint; guarded by dropped
+	complained time.Time
 }
 
-// New starts a sink that gathers records for delay, and then writes them as one batch.
-func New(name string, log *slog.Logger, delay time.Duration, write func(batch []byte) error) *Sink {
-	s := &Sink{name: name, log: log, delay: delay, write: write, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	go s.run()
+// New starts a sink.
+func New(log *slog.Logger, to Destination) *Sink {
+	to.MaxBatch = cmp.Or(to.MaxBatch, math.MaxInt)
+	ctx, giveUp := context.WithCancel(context.Background())
+	s := &Sink{to: to, log: log, giveUp: giveUp, wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), done: make(chan struct{})}
+	s.drop(0) // so that the count is known to be zero
+	go s.run(ctx)
 	return s
 }
 
@@ -47,45 +67,94 @@ func (s *Sink) Add(record []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed || len(s.waiting) > 0 && len(s.waiting)+len(record) > MaxWaiting {
-		s.dropped++
+		s.drop(1)
 		return
 	}
 	s.waiting = append(s.waiting, record...)
-	if s.records++; s.records == 1 {
+	if s.ends = append(s.ends, len(s.waiting)); len(s.ends) == 1 {
 		s.wake <- struct{}{}
+	}
+	if len(s.ends) >= s.to.MaxBatch || len(s.waiting) > MaxWaiting/4 {
+		s.flush()
 	}
 }
 
-func (s *Sink) run() {
+func (s *Sink) flush() {
+	select {
+	case s.hurry <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Sink) run(ctx context.Context) {
 	defer close(s.done)
-	var batch []byte
-	var complained time.Time
-	var lost int
+	var records []byte
+	var ends []int
 	for range s.wake {
-		time.Sleep(s.delay)
+		select {
+		case <-s.hurry:
+		case <-time.After(s.to.Delay):
+		}
 		s.mu.Lock()
-		batch, s.waiting = s.waiting, batch[:0]
-		records := s.records
-		lost += s.dropped
-		s.records, s.dropped = 0, 0
+		records, s.waiting = s.waiting, records[:0]
+		ends, s.ends = s.ends, ends[:0]
+		if !s.closed && len(s.hurry) > 0 {
+			<-s.hurry // it was meant for these records
+		}
 		s.mu.Unlock()
 
-		err := s.write(batch)
-		if err != nil {
-			lost += records
+		start := 0
+		for batch := range slices.Chunk(ends, s.to.MaxBatch) {
+			end := batch[len(batch)-1]
+			err := s.to.Write(ctx, records[start:end])
+			if start = end; err != nil {
+				s.drop(len(batch))
+			}
+			s.complain(err)
 		}
-		if lost > 0 && time.Since(complained) > complaintInterval {
-			s.log.Warn("records were dropped: their destination is slow or failing", "sink", s.name, "records", lost, "error", err)
-			complained, lost = time.Now(), 0
-		}
+	}
+}
+
+var dropped = struct {
+	sync.Mutex
+	byName map[string]int
+}{byName: map[string]int{}}
+
+// Dropped returns how many records this process has lost, for each Destination.Name.
+func Dropped() map[string]int {
+	dropped.Lock()
+	defer dropped.Unlock()
+	return maps.Clone(dropped.byName)
+}
+
+func (s *Sink) drop(records int) {
+	dropped.Lock()
+	defer dropped.Unlock()
+	dropped.byName[s.to.Name] += records
+	s.lost += records
+}
+
+func (s *Sink) complain(err error) {
+	if time.Since(s.complained) < complaintInterval {
+		return
+	}
+	dropped.Lock()
+	lost := s.lost
+	s.lost = 0
+	dropped.Unlock()
+	if lost > 0 {
+		s.log.Warn("records were dropped: their destination is slow or failing", "sink", s.to.Name, "records", lost, "error", err)
+		s.complained = time.Now()
 	}
 }
 
 // Close writes what is waiting.
 func (s *Sink) Close() {
+	defer s.giveUp()
 	s.mu.Lock()
 	s.closed = true
 	close(s.wake)
+	close(s.hurry)
 	s.mu.Unlock()
 	select {
 	case <-s.done:

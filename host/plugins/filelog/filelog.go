@@ -2,6 +2,7 @@
 package filelog
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -41,11 +42,11 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 			file.stream = os.Stderr
 		default:
 			file.path = setup.Path(cfg.Path)
-			if err := file.write(nil); err != nil {
+			if err := file.write(context.Background(), nil); err != nil {
 				return fmt.Errorf("%s: file-log: %w", setup.Plugin.Pos, err)
 			}
 		}
-		lines = sink.New("file-log", setup.Log, batchDelay, file.write)
+		lines = sink.New(setup.Log, sink.Destination{Name: "file-log", Delay: batchDelay, Write: file.write})
 		setup.OnClose(func() {
 			lines.Close()
 			_ = file.file.Close() // nil and closed files only return an error
@@ -67,7 +68,7 @@ type logFile struct {
 	file   *os.File
 }
 
-func (f *logFile) write(lines []byte) (err error) {
+func (f *logFile) write(_ context.Context, lines []byte) (err error) {
 	if f.stream != nil {
 		_, err = f.stream.Write(lines)
 		return err

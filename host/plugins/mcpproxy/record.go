@@ -24,7 +24,7 @@ func (e *endpoint) record(call *plugin.Call, req *mcp.Request, response *mcp.Res
 	}
 	switch {
 	case response.Error != nil:
-		rpc.Error = response.Error.Message
+		rpc.Error, rpc.Code = response.Error.Message, response.Error.Code
 	case response.ToolFailed:
 		text := gjson.GetBytes(response.Result, "content.0.text").Str
 		rpc.Error = cmp.Or(text[:min(len(text), maxLoggedError)], "the tool failed")

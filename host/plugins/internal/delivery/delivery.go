@@ -1,0 +1,136 @@
+// Package delivery sends records to an HTTP endpoint, in batches and with
+// retries, for the plugins that have Kong's queue settings. It may import
+// host/plugin, sink and upstream.
+package delivery
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/valyala/fasthttp"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/sink"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/mcp"
+)
+
+// Queue is Kong's queue settings. Times are in seconds.
+type Queue struct {
+	MaxBatchSize       int     `json:"max_batch_size" check:"min=1,max=1000000" doc:"The most records in one request."`
+	MaxCoalescingDelay float64 `json:"max_coalescing_delay" default:"1" check:"min=0,max=3600" doc:"Seconds for which a batch may fill."`
+	InitialRetryDelay  float64 `json:"initial_retry_delay" default:"0.01" check:"min=0.001,max=1000000"`
+	MaxRetryDelay      float64 `json:"max_retry_delay" default:"60" check:"min=0.001,max=1000000"`
+	MaxRetryTime       float64 `json:"max_retry_time" default:"60" check:"min=-1,max=1000000" doc:"Seconds after which a batch is dropped; 0 or -1 never retries."`
+	// The queue has one limit, in bytes, and one sender.
+	MaxEntries       config.Ignored `json:"max_entries"`
+	MaxBytes         config.Ignored `json:"max_bytes"`
+	ConcurrencyLimit config.Ignored `json:"concurrency_limit"`
+}
+
+// Endpoint is where records go, and how.
+type Endpoint struct {
+	// Field is the name of the setting that URL comes from.
+	Field               string
+	URL                 config.Text
+	Method, ContentType string
+	Headers             map[string]config.Text
+	Timeout             time.Duration
+	SkipVerify          bool
+	Queue               Queue
+	// Wrap appends the request body for records that stand end to end.
+	Wrap func(dst, records []byte) []byte
+}
+
+// Sender queues the records of one plugin instance, once the configuration serves.
+type Sender struct {
+	*sink.Sink
+	to      Endpoint
+	client  *upstream.Client
+	request fasthttp.Request
+}
+
+// New checks the endpoint, and ties a sender to the configuration's lifetime.
+func New(setup *plugin.Setup, to Endpoint) *Sender {
+	s := &Sender{to: to}
+	address, err := url.Parse(to.URL.Value)
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+		setup.Invalid(to.URL.Pos, "%s must be a URL that starts with http:// or https://", to.Field)
+		return s
+	}
+	s.setHeader(setup, address)
+	setup.OnStart(func() error {
+		port, _ := strconv.Atoi(address.Port()) // none means the scheme's
+		s.client = upstream.New(upstream.Origin{
+			Scheme: address.Scheme, Host: address.Hostname(), Port: port,
+			TLS: &tls.Config{InsecureSkipVerify: to.SkipVerify}, ReadTimeout: to.Timeout,
+		})
+		s.Sink = sink.New(setup.Log, sink.Destination{
+			Name: setup.Plugin.Name, Delay: seconds(to.Queue.MaxCoalescingDelay), MaxBatch: to.Queue.MaxBatchSize, Write: s.deliver,
+		})
+		setup.OnClose(s.client.Close)
+		setup.OnClose(s.Close)
+		return nil
+	})
+	return s
+}
+
+func (s *Sender) setHeader(setup *plugin.Setup, address *url.URL) {
+	header := &s.request.Header
+	header.SetMethod(s.to.Method)
+	header.SetRequestURI(address.RequestURI())
+	header.SetUserAgent("sluice/" + mcp.Release())
+	for name, text := range s.to.Headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(text.Value) {
+			setup.Invalid(text.Pos, "header %q cannot be sent: take spaces out of its name, and line breaks out of its value", name)
+		}
+		header.Set(name, text.Value)
+	}
+	header.SetContentType(s.to.ContentType)
+	if user := address.User; user != nil {
+		password, _ := user.Password()
+		header.Set(fasthttp.HeaderAuthorization, "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+}
+
+func (s *Sender) deliver(ctx context.Context, records []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s.request.SwapBody(s.to.Wrap(s.request.SwapBody(nil)[:0], records))
+	queue := &s.to.Queue
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval, pauses.Multiplier = seconds(queue.InitialRetryDelay), seconds(queue.MaxRetryDelay), 2
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, s.send(ctx) },
+		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(seconds(queue.MaxRetryTime), time.Nanosecond)))
+	return err
+}
+
+// maxAnswer bounds the endpoint's answer, of which only the status counts.
+const maxAnswer = 1 << 20
+
+func (s *Sender) send(ctx context.Context) error {
+	var response fasthttp.Response
+	if err := s.client.Do(ctx, &s.request, &response, upstream.Options{Timeout: s.to.Timeout, MaxBody: maxAnswer}); err != nil {
+		return err
+	}
+	status := response.StatusCode()
+	if status < fasthttp.StatusMultipleChoices {
+		return nil
+	}
+	err := fmt.Errorf("the endpoint answered with status %d", status)
+	if status < fasthttp.StatusInternalServerError && status != fasthttp.StatusTooManyRequests && status != fasthttp.StatusRequestTimeout {
+		return backoff.Permanent(err)
+	}
+	return err
+}
+
+func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }

@@ -1,0 +1,98 @@
+package opentelemetry
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/plugin"
+)
+
+const (
+	headerParent, headerState = "Traceparent", "Tracestate"
+	traceparentLength         = len("00-") + 32 + len("-") + 16 + len("-01")
+	// maxTracestate is the length up to which W3C Trace Context asks that it be passed on.
+	maxTracestate = 512
+)
+
+// trace is a call's place in a trace. It does not change once it is kept.
+type trace struct {
+	id [16]byte
+	// parent is the caller's span, or 0; span is the call's own.
+	parent, span uint64
+	sampled      bool
+	state        string
+	owner        *tracer
+}
+
+type traceKey struct{}
+
+// traceOf returns the call's trace, which a fork has only if the call had one.
+func (t *tracer) traceOf(call *plugin.Call) *trace {
+	kept, ok := call.Kept(traceKey{}).(*trace)
+	if ok || call.IsFork() {
+		return kept
+	}
+	next, continued := callersTrace(call)
+	if !continued {
+		next = trace{sampled: true}
+		binary.BigEndian.PutUint64(next.id[:8], newID())
+		binary.BigEndian.PutUint64(next.id[8:], newID())
+	}
+	if !continued || t.SamplingStrategy != "parent_probability_fallback" {
+		// The id decides, by the 56 bits that are to be random, so that replicas agree.
+		next.sampled = next.sampled && float64(binary.BigEndian.Uint64(next.id[8:])<<8>>11)/(1<<53) < t.SamplingRate
+	}
+	next.span, next.owner = newID(), t
+	call.Keep(traceKey{}, &next)
+	if t.TraceIDHeader != "" {
+		call.HTTP.Response.Header.Set(t.TraceIDHeader, hex.EncodeToString(next.id[:]))
+	}
+	return &next
+}
+
+// callersTrace prefers _meta, which is about the message, to the header, which is about its transport.
+func callersTrace(call *plugin.Call) (trace, bool) {
+	found, ok := parseTraceparent(gjson.GetBytes(call.MCP.Meta, "traceparent").Str)
+	if ok {
+		found.state = gjson.GetBytes(call.MCP.Meta, "tracestate").Str
+	} else if found, ok = parseTraceparent(string(call.HTTP.Request.Header.Peek(headerParent))); ok {
+		found.state = string(call.HTTP.Request.Header.Peek(headerState))
+	}
+	if len(found.state) > maxTracestate || !httpguts.ValidHeaderFieldValue(found.state) {
+		found.state = ""
+	}
+	return found, ok
+}
+
+// parseTraceparent reads version-trace-parent-flags. A later version than 00 may have more after them.
+func parseTraceparent(text string) (parsed trace, ok bool) {
+	if len(text) > traceparentLength && text[traceparentLength] == '-' && !strings.HasPrefix(text, "00") {
+		text = text[:traceparentLength]
+	}
+	if len(text) != traceparentLength || text[2] != '-' || text[35] != '-' || text[52] != '-' || strings.ContainsAny(text, "ABCDEF") {
+		return trace{}, false
+	}
+	fields, err := hex.DecodeString(text[:2] + text[3:35] + text[36:52] + text[53:])
+	if err != nil || fields[0] == 0xff {
+		return trace{}, false
+	}
+	parsed = trace{id: [16]byte(fields[1:17]), parent: binary.BigEndian.Uint64(fields[17:25]), sampled: fields[25]&1 == 1}
+	return parsed, parsed.id != [16]byte{} && parsed.parent != 0
+}
+
+func (t *trace) appendTraceparent(dst []byte, span uint64) []byte {
+	dst = hex.AppendEncode(append(dst, "00-"...), t.id[:])
+	dst = hex.AppendEncode(append(dst, '-'), binary.BigEndian.AppendUint64(make([]byte, 0, 8), span))
+	if t.sampled {
+		return append(dst, "-01"...)
+	}
+	return append(dst, "-00"...)
+}
+
+// newID is never 0, which means none.
+func newID() uint64 { return max(rand.Uint64(), 1) }

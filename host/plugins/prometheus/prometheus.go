@@ -1,0 +1,128 @@
+// Package prometheus is the prometheus plugin, which counts calls under Kong's
+// metric names and filters under ours. host/admin serves them, with those that
+// need no plugin, at /metrics.
+package prometheus
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	prom "github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// Kind is the plugin.
+var Kind = plugin.Define("prometheus", 13, plugin.Other, build)
+
+// Config is the plugin's configuration.
+type Config struct {
+	AI             bool           `json:"ai_metrics" doc:"Latency, size and errors of MCP requests, by tool."`
+	StatusCodes    bool           `json:"status_code_metrics" doc:"Requests by status code."`
+	Latency        bool           `json:"latency_metrics" doc:"Time in all, in the gateway and in the upstream."`
+	Bandwidth      bool           `json:"bandwidth_metrics" doc:"Bytes from and to clients."`
+	UpstreamHealth bool           `json:"upstream_health_metrics" doc:"Which targets of each upstream take traffic."`
+	PerConsumer    bool           `json:"per_consumer" doc:"Fill in the consumer label of requests and bandwidth."`
+	Wasm           config.Ignored `json:"wasm_metrics"`
+}
+
+type instance struct {
+	*Config
+	*families
+}
+
+func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
+	// All instances count together, and a reload keeps the counts.
+	in := &instance{cfg, plugin.Shared(setup.Load, familiesKey{}, func() (*families, func()) { return newFamilies(), nil })}
+	return plugin.Hooks{Log: in.count, Value: in}
+}
+
+// Find returns what the plugin has counted on a configuration's routes, or nil
+// without the plugin, and whether targets' health is wanted.
+func Find(instances []*plugin.Instance) (counted prom.Gatherer, health bool) {
+	for _, candidate := range instances {
+		if in, ok := candidate.Value.(*instance); ok {
+			counted, health = in.registry, health || in.UpstreamHealth
+		}
+	}
+	return counted, health
+}
+
+// countedKey keeps the instances on a listener's route and its tool's from both counting a call.
+type countedKey struct{}
+
+const workspace = "default"
+
+func (in *instance) count(call *plugin.Call) {
+	if call.Kept(countedKey{}) != nil {
+		return
+	}
+	call.Keep(countedKey{}, true)
+
+	var service, consumer string
+	if used := call.Service(); used != nil {
+		service = cmp.Or(used.Name, used.ID)
+	}
+	if in.PerConsumer && call.Consumer != nil {
+		consumer = call.Consumer.Name()
+	}
+	route := call.Route.Label()
+	if in.StatusCodes {
+		source := "service"
+		if call.Trip.Status == 0 {
+			source = "kong"
+		}
+		in.requests.WithLabelValues(service, route, strconv.Itoa(call.HTTP.Response.StatusCode()), source, workspace, consumer).Inc()
+	}
+	if in.Bandwidth {
+		in.bandwidth.WithLabelValues(service, route, "ingress", workspace, consumer).Add(float64(call.RequestSize()))
+		in.bandwidth.WithLabelValues(service, route, "egress", workspace, consumer).Add(float64(call.ResponseSize()))
+	}
+	if in.Latency {
+		in.countLatency(call, service, route)
+	}
+	if in.AI {
+		in.countRPCs(call, service, route)
+	}
+	for i := range call.Stages {
+		if stage := &call.Stages[i]; stage.Phase != plugin.Upstream {
+			in.countFilter(stage)
+		}
+	}
+}
+
+func (f *families) countLatency(call *plugin.Call, service, route string) {
+	total := time.Since(call.Started)
+	f.requestLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(total))
+	f.ownLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(total - call.Trip.Latency))
+	if !call.Trip.Started.IsZero() {
+		f.upstreamLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(call.Trip.Latency))
+	}
+}
+
+func (f *families) countRPCs(call *plugin.Call, service, route string) {
+	for i := range call.MCP.RPCs {
+		rpc := &call.MCP.RPCs[i]
+		method, tool := rpc.KnownMethod(), f.toolLabel(call.Route, rpc)
+		f.rpcLatency.WithLabelValues(service, route, method, workspace, tool).Observe(milliseconds(rpc.Latency))
+		f.rpcSize.WithLabelValues(service, route, method, workspace, tool).Observe(float64(rpc.ResponseSize))
+		if errorType := rpc.ErrorType(); errorType != "" {
+			f.rpcErrors.WithLabelValues(service, route, method, workspace, tool, errorType).Inc()
+		}
+	}
+}
+
+func (f *families) countFilter(stage *plugin.Stage) {
+	route, phase := stage.Route.Label(), stage.Phase.String()
+	f.filterTime.WithLabelValues(route, stage.Name, phase).Observe(stage.Latency.Seconds())
+	if stage.Err != nil {
+		f.filterFailures.WithLabelValues(route, stage.Name, phase, stage.Outcome()).Inc()
+		return
+	}
+	f.filterInput.WithLabelValues(route, stage.Name, phase).Add(float64(stage.Before))
+	f.filterSaved.WithLabelValues(route, stage.Name, phase).Add(float64(max(stage.Before-stage.After, 0)))
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

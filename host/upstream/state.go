@@ -1,0 +1,20 @@
+package upstream
+
+// State is a client's connections and targets at one moment.
+type State struct {
+	Busy, Idle int
+	// Healthy says of each target's address whether it takes its share of traffic.
+	Healthy map[string]bool
+}
+
+// State returns the client's state, for metrics.
+func (c *Client) State() State {
+	state := State{Busy: int(c.calls.used.Load() + c.streams.used.Load()), Healthy: map[string]bool{}}
+	for _, t := range c.balancer.targets {
+		state.Healthy[t.address] = instant(t.health.restsUntil.Load()) <= now()
+		t.idle.mu.Lock()
+		state.Idle += len(t.idle.conns)
+		t.idle.mu.Unlock()
+	}
+	return state
+}
