@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/admin"
@@ -27,8 +29,10 @@ type target struct {
 
 func (t *target) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&t.address, "admin", "http://"+defaultAdminAddress, "the `URL` of the gateway's admin API")
-	flags.StringVar(&t.address, "kong-addr", "http://"+defaultAdminAddress, "decK's name for --admin `URL`")
+	flags.StringVar(&t.address, "admin", "http://"+defaultAdminAddress, "the `URL` of the gateway's admin API; decK's --kong-addr is the same")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.Replace(name, "kong-addr", "admin", 1))
+	})
 	flags.StringVar(&t.token, "admin-token", "", "the admin `token`; a gateway of this user on this machine needs none")
 	flags.StringSliceVar(&t.headers, "headers", nil, "`Name:value` to send, such as Kong-Admin-Token:TOKEN; may be repeated")
 }
