@@ -11,6 +11,8 @@ import (
 type Redis struct {
 	// Settings is the plugins' redis object for it, as flow YAML.
 	Settings string
+	// URL names the same server and database.
+	URL string
 
 	t             testing.TB
 	address, port string
@@ -37,6 +39,7 @@ func NewRedis(t testing.TB) *Redis {
 	r := &Redis{t: t}
 	r.address, r.port = FreeAddress(t)
 	r.Settings = fmt.Sprintf("{host: 127.0.0.1, port: %s, password: %s, database: 1, timeout: 30000}", r.port, redisPassword)
+	r.URL = fmt.Sprintf("redis://:%s@%s/1", redisPassword, r.address)
 	r.Start()
 	t.Cleanup(r.Stop)
 	return r
