@@ -30,6 +30,7 @@ func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
 		},
 	}
 
+	s.certificates = certificatesByName(s.load)
 	clients := upstreamClients(s.load)
 	for _, route := range cfg.Routes {
 		s.Routes = append(s.Routes, &plugin.Route{Route: route, Upstream: clients[route.Service]})

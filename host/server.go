@@ -66,7 +66,8 @@ func (l *clientListener) Accept() (net.Conn, error) {
 		scheme = "https"
 	}
 	c := l.gateway.newClient(conn, ipOf(conn.RemoteAddr()), scheme)
-	c.local, c.proxied = l.local, l.gateway.options.TrustedProxies.Contains(c.peer)
+	// Over TLS, the certificate already keeps a page from reaching us under its own name.
+	c.local, c.proxied = l.local && scheme == "http", l.gateway.options.TrustedProxies.Contains(c.peer)
 	return c, nil
 }
 

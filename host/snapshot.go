@@ -2,6 +2,7 @@ package host
 
 import (
 	"crypto/sha256"
+	"crypto/tls"
 	"os"
 	"sync/atomic"
 
@@ -42,6 +43,8 @@ type Snapshot struct {
 	Digests map[string][sha256.Size]byte
 
 	load *plugin.Load
+	// certificates has those of the configuration, by the names that they serve.
+	certificates map[string]*tls.Certificate
 	// unrouted stands for the route of a request that matches none. It only logs.
 	unrouted *plugin.Route
 	// users counts the calls in flight, and one for the owner.

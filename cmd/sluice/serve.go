@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -21,6 +22,7 @@ type server struct {
 	listen          string
 	shutdownTimeout time.Duration
 	admin           adminSide
+	https           httpsFlags
 
 	gateway  *host.Gateway
 	reloader *host.Reloader
@@ -58,6 +60,7 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 	flags.Var(&s.options.TrustedProxies, "trusted-proxy", "the `address` or CIDR range of a proxy whose X-Forwarded-For and X-Forwarded-Proto count")
 	flags.StringVar(&s.options.ClusterSecret, "cluster-secret", "", "a `secret` that replicas share, so that each accepts the others' MCP sessions; random when unset")
 	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
+	s.https.add(cmd)
 	s.admin.addListenFlags(cmd)
 }
 
@@ -73,12 +76,20 @@ func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) erro
 	if err != nil {
 		return err
 	}
+	secure, err := s.https.config(s.gateway)
+	if err != nil {
+		_ = s.stop()
+		return err
+	}
 	listener, err := net.Listen("tcp", s.listen)
 	if err != nil {
 		_ = s.stop()
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s.url = listenerURL(listener)
+	if secure != nil {
+		listener, s.url = tls.NewListener(listener, secure), "https"+strings.TrimPrefix(s.url, "http")
+	}
 	s.failed = make(chan error, 2)
 	if err := s.admin.start(cmd, s.listen, s.failed); err != nil {
 		_ = listener.Close()

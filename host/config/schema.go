@@ -90,10 +90,10 @@ func (s *schemaWriter) structure(t reflect.Type) keywords {
 }
 
 func (s *schemaWriter) object(t reflect.Type) keywords {
-	properties := keywords{}
+	properties, patterns := keywords{}, keywords{"^_(comment|ignore)$": true}
 	object := keywords{
 		"type": []string{"object", "null"}, "properties": properties,
-		"patternProperties": keywords{"^_(comment|ignore)$": true}, "additionalProperties": false,
+		"patternProperties": patterns, "additionalProperties": false,
 	}
 	var required []string
 	for _, f := range layoutOf(t).fields {
@@ -108,7 +108,11 @@ func (s *schemaWriter) object(t reflect.Type) keywords {
 		} else if f.required {
 			required = append(required, f.name)
 		}
-		properties[f.name] = property
+		if prefix, isFamily := strings.CutSuffix(f.name, "*"); isFamily {
+			patterns["^"+prefix] = true // a pattern also applies to the named fields that it matches
+		} else {
+			properties[f.name] = property
+		}
 	}
 	if required != nil {
 		object["required"] = required

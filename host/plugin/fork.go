@@ -15,11 +15,13 @@ func (c *Call) Fork() *Call {
 	fork := &Call{
 		Context: context.Background(), HTTP: new(fasthttp.RequestCtx),
 		Scheme: c.Scheme, ClientIP: c.ClientIP, Path: bytes.Clone(c.Path), Match: c.Match.Clone(),
-		Route: c.Route, Identity: c.Identity,
+		Route: c.Route, Private: c.Private, Identity: c.Identity,
 		admitted:        slices.Clone(c.admitted),
 		withheldHeaders: slices.Clone(c.withheldHeaders),
 		withheldQuery:   slices.Clone(c.withheldQuery),
 		upstreamHeaders: slices.Clone(c.upstreamHeaders),
+		upstreamQuery:   c.upstreamQuery,
+		upstreamSecrets: slices.Clone(c.upstreamSecrets),
 		values:          slices.Clone(c.values),
 	}
 	c.HTTP.Request.Header.CopyTo(&fork.HTTP.Request.Header)

@@ -107,20 +107,17 @@ func (p *policy) appendSubjects(dst []string, call *plugin.Call) []string {
 		}
 		return dst
 	}
-	consumer := call.Consumer
-	if consumer == nil {
-		return dst
-	}
-	switch p.subject.Identifier {
-	case "consumer_id":
+	switch consumer := call.Consumer; {
+	case consumer == nil:
+	case p.subject.Identifier == "consumer_id":
 		dst = append(dst, consumer.ID)
-	case "custom_id":
+	case p.subject.Identifier == "custom_id":
 		dst = append(dst, consumer.CustomID)
 	default:
 		dst = append(dst, consumer.Username)
 	}
 	if p.subject.IncludesGroups {
-		for _, group := range consumer.Groups {
+		for _, group := range call.ConsumerGroups() {
 			dst = append(dst, group.Name)
 		}
 	}

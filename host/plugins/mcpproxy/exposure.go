@@ -2,10 +2,12 @@ package mcpproxy
 
 import (
 	"bytes"
+	"reflect"
 	"slices"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
 )
@@ -46,12 +48,11 @@ func (in *instance) passthrough(route *plugin.Route) *plugin.Endpoint {
 	}}
 }
 
-// guardsMoreThan reports whether the listener has a kind of guard that route lacks.
+// guardsMoreThan reports whether the listener has a guard that route lacks. One
+// with other settings does not count: it may admit whom the listener's refuses.
 func (in *instance) guardsMoreThan(route *plugin.Route) bool {
 	lacking := func(guard *plugin.Instance) bool {
-		return guard.Kind.Role != plugin.Other && route.Find(func(own *plugin.Instance) bool {
-			return own.Kind == guard.Kind || own.Kind.Role == plugin.Authenticates && guard.Kind.Role == plugin.Authenticates
-		}) == nil
+		return guard.Kind.Role != plugin.Other && route.Find(func(own *plugin.Instance) bool { return sameGuard(own.Config, guard.Config) }) == nil
 	}
 	return slices.ContainsFunc(in.setup.Routes, func(listening *plugin.Route) bool {
 		if home := in.setup.Plugin.Route; home != nil && home != listening.Route {
@@ -61,6 +62,11 @@ func (in *instance) guardsMoreThan(route *plugin.Route) bool {
 		// What was skipped as unsupported may have been a guard.
 		return runsHere && (listening.Unavailable || listening.Find(lacking) != nil)
 	})
+}
+
+func sameGuard(a, b *config.Plugin) bool {
+	return a == b || a.Name == b.Name && a.Consumer == b.Consumer && a.ConsumerGroup == b.ConsumerGroup &&
+		slices.Equal(a.Protocols, b.Protocols) && reflect.DeepEqual(a.Config.Any(), b.Config.Any())
 }
 
 // speaksMCP tells an MCP request from a plain one, on a route that serves both.
