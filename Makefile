@@ -3,8 +3,9 @@ GOVULNCHECK := v1.10.0
 TOOLS := $(CURDIR)/.tools
 # The race detector needs a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
+NODE_MODULES := examples/interop/node_modules
 
-.PHONY: build demo test interop lint vulncheck filters
+.PHONY: build demo test interop lint lint-js vulncheck filters
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -16,7 +17,7 @@ test:
 	go test $(RACE) ./...
 
 # Checks against other programs. docs/development.md lists what they need.
-interop:
+interop: $(NODE_MODULES)
 	go test -tags interop -run '^TestInterop' -count 1 ./...
 
 lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
@@ -25,6 +26,14 @@ lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
 
 $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint:
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
+
+lint-js: $(NODE_MODULES)
+	$</.bin/tsc -p examples/interop
+	$</.bin/eslint -c examples/interop/eslint.config.js examples/interop $(wildcard host/admin/console)
+
+$(NODE_MODULES): examples/interop/package-lock.json
+	cd $(@D) && npm ci --no-audit --no-fund
+	touch $@
 
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK) ./...
