@@ -38,7 +38,6 @@ func originOf(service *config.Service) upstream.Origin {
 	if pool := service.Upstream; pool != nil {
 		limits := pool.Healthchecks.Passive.Unhealthy
 		origin.HostHeader = pool.HostHeader
-		origin.Targets = []upstream.Target{} // with none, the upstream's name is still no host
 		origin.Health = upstream.Health{
 			TCPFailures: limits.TCPFailures, Timeouts: limits.Timeouts,
 			HTTPFailures: limits.HTTPFailures, HTTPStatuses: limits.HTTPStatuses,

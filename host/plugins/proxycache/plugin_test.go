@@ -145,3 +145,21 @@ func TestWhileRedisIsDown(t *testing.T) {
 	hosttest.StartPlugin(t, name, `{strategy: redis, redis: {port: `+port+`}}`, counter(t)).Do("GET", "/api", "").Want(t, 200, bypass)
 	hosttest.StartPlugin(t, name+"-advanced", `{strategy: redis, bypass_on_err: false, redis: {port: `+port+`}}`, counter(t)).Do("GET", "/api", "").Want(t, 502)
 }
+
+func TestConsumersShareNothingThoughTheirKeysAreNotForwarded(t *testing.T) {
+	g := hosttest.Start(t, `
+consumers: [{username: a, keyauth_credentials: [{key: a}]}, {username: b, keyauth_credentials: [{key: b}]}]
+plugins: [{name: key-auth}, {name: proxy-cache, config: {strategy: memory}}]
+services:
+- url: %s
+  routes:
+  - paths: [/mcp]
+    plugins: [{name: ai-mcp-proxy, config: {mode: conversion-listener, tools: [{name: read, description: Read., method: GET}]}}]`, counter(t).URL)
+	got := ""
+	for _, key := range []string{"a", "b", "a", "b", "wrong"} {
+		got += g.Call("/mcp", "read", "{}", "apikey: "+key).Text()
+	}
+	if got != "1212" {
+		t.Errorf("the results are %s", got)
+	}
+}

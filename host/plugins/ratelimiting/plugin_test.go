@@ -138,3 +138,23 @@ func TestMistakes(t *testing.T) {
 		`{minute: 1, redis: {sentinel_master: m}}`: "sentinel_master is not supported",
 	})
 }
+
+func TestConsumersAndGroups(t *testing.T) {
+	g := hosttest.Start(t, `
+consumer_groups:
+- {name: gold, plugins: [{name: rate-limiting, config: {year: 2, limit_by: consumer-group}}]}
+consumers:
+- {username: a, keyauth_credentials: [{key: a1}, {key: a2}]}
+- {username: b, keyauth_credentials: [{key: b}]}
+- {username: c, keyauth_credentials: [{key: c}], groups: [{name: gold}]}
+- {username: d, keyauth_credentials: [{key: d}], groups: [{name: gold}]}
+plugins: [{name: key-auth}, {name: rate-limiting, config: {year: 1}}]
+services: [{url: '%s', routes: [{paths: [/]}]}]`, hosttest.NewAPI(t, hosttest.JSON("{}")).URL)
+	var got []int
+	for _, key := range []string{"a1", "a2", "b", "c", "d", "d"} {
+		got = append(got, g.Do("GET", "/", "", "apikey: "+key).Status)
+	}
+	if fmt.Sprint(got) != "[200 429 200 200 200 429]" {
+		t.Errorf("the statuses are %v", got)
+	}
+}
