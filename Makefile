@@ -6,6 +6,7 @@ RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLE
 NODE_MODULES := examples/interop/node_modules
 
 .PHONY: build demo test interop lint lint-js vulncheck filters
+.PHONY: build demo test interop lint lint-rust vulncheck filters
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -34,6 +35,13 @@ lint-js: $(NODE_MODULES)
 $(NODE_MODULES): examples/interop/package-lock.json
 	cd $(@D) && npm ci --no-audit --no-fund
 	touch $@
+# Needs cargo with rustfmt, clippy and the wasm32-unknown-unknown target.
+lint-rust:
+	rustfmt --check --edition 2021 guest-sdk/starter/rust/src/lib.rs
+	for crate in guest-sdk/rust examples/filters/minify host/sandbox/testdata/conformance-rust; do \
+		(cd $$crate && cargo fmt --check && cargo clippy -q --all-targets -- -D warnings && \
+			cargo clippy -q --target wasm32-unknown-unknown -- -D warnings) || exit 1; \
+	done
 
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK) ./...

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -33,6 +34,9 @@ rejects the sample or fails. The sample is a response, if the filter handles tho
   sluice filter test csv-to-json --input @rows.csv -H 'Content-Type: text/csv'`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if filter.TimeoutMS < 1 || filter.MemoryMB < 1 {
+				return errors.New("--timeout-ms and --memory-mb must be at least 1")
+			}
 			if slices.Contains(filters.Names, args[0]) {
 				filter.Builtin = args[0]
 			} else {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/host"
+	"github.com/sluice/sluice/host/sandbox"
 )
 
 // server is a gateway on its listeners.
@@ -21,6 +22,7 @@ type server struct {
 	source
 	listen          string
 	shutdownTimeout time.Duration
+	filterMemoryMB  uint32
 	admin           adminSide
 	https           httpsFlags
 
@@ -59,6 +61,7 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&s.options.AllowedHosts, "allowed-host", nil, "a further `name` by which a listener on loopback is reached, as behind a local proxy")
 	flags.Var(&s.options.TrustedProxies, "trusted-proxy", "the `address` or CIDR range of a proxy whose X-Forwarded-For and X-Forwarded-Proto count")
 	flags.StringVar(&s.options.ClusterSecret, "cluster-secret", "", "a `secret` that replicas share, so that each accepts the others' MCP sessions; random when unset")
+	flags.Uint32Var(&s.filterMemoryMB, "filter-memory-mb", 0, "the `megabytes` that all sandboxes together may take; by default 256 for each CPU, and at least 2048")
 	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
 	s.https.add(cmd)
 	s.admin.addListenFlags(cmd)
@@ -66,6 +69,7 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 
 // start loads the configuration and begins to answer.
 func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) error {
+	sandbox.SetMemoryCap(int64(s.filterMemoryMB) << 20)
 	s.gateway = s.newGateway(cmd)
 	if err := s.admin.attach(s.gateway, s.options); err != nil {
 		return err

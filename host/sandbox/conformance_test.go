@@ -38,7 +38,7 @@ func testConformance(t *testing.T, guest string) {
 		}
 
 		got, want = message, message
-		want[abi.ResponseBody] = strings.Join(message[abi.RequestBody:], "|") + "|"
+		want[abi.ResponseBody] = strings.Join(message[abi.Method:], "|") + "|"
 		want[abi.Status], want[abi.ResponseHeaders] = "429", "X-Filter: yes\n"
 		if err := pool.Run(OnResponse, &got); err != nil || got != want {
 			t.Fatalf("response: %v\n got %.80q\nwant %.80q", err, got, want)

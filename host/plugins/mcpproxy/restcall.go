@@ -67,7 +67,7 @@ var (
 	// contextHeaders help an upstream and grant nothing.
 	contextHeaders = []string{"Traceparent", "Tracestate", "X-Request-Id", "Accept-Language"}
 	// envelopeHeaders describe the MCP request, not the call that it carries.
-	envelopeHeaders = []string{"Accept", "Accept-Encoding", "Content-Type", "Content-Encoding", "Last-Event-Id", "User-Agent"}
+	envelopeHeaders = []string{"Accept", "Accept-Encoding", "Content-Type", "Content-Encoding", "Last-Event-Id", "Range", "User-Agent"}
 	userAgent       = "sluice/" + mcp.Release()
 )
 

@@ -65,7 +65,7 @@
 
   (func (export "on_response") (result i32)
     (global.set $end (global.get $buffer))
-    (call $append (i32.const 12) (i32.const 15))
+    (call $append (i32.const 8) (i32.const 15))
     (call $flush (i32.const 15))
     (call $write (i32.const 13) (i32.const 8) (i32.const 3))
     (call $write (i32.const 14) (i32.const 48) (i32.const 14))

@@ -25,9 +25,11 @@
     (call $do (i32.const 15))
     (i32.load (i32.const 8)))
 
-  (func $do (param $field i32)
-    (if (call $read (local.get $field) (i32.const 0) (i32.const 8))
-      (then (call_indirect $deeds (i32.sub (i32.load8_u (i32.const 0)) (i32.const 97))))))
+  (func $do (param $field i32) (local $deed i32)
+    (drop (call $read (local.get $field) (i32.const 0) (i32.const 8)))
+    (local.set $deed (i32.sub (i32.load8_u (i32.const 0)) (i32.const 97)))
+    (if (i32.lt_u (local.get $deed) (table.size $deeds))
+      (then (call_indirect $deeds (local.get $deed)))))
 
   (func $count ;; a: answers with the number of calls that this instance has had
     (global.set $calls (i32.add (global.get $calls) (i32.const 1)))

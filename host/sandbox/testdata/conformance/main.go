@@ -47,7 +47,9 @@ func onRequest(r *filter.Request, config string) error {
 }
 
 func onResponse(r *filter.Response) error {
-	r.SetBody(join(string(r.Request().Body()), strconv.Itoa(r.Status()), lines(r.Header()), string(r.Body())))
+	sent := r.Request()
+	r.SetBody(join(sent.Method(), sent.Path(), sent.Query(), lines(sent.Header()), string(sent.Body()),
+		strconv.Itoa(r.Status()), lines(r.Header()), string(r.Body())))
 	r.SetStatus(429)
 	r.Header().Del("accept")
 	r.Header().Add("X-Filter", "yes")

@@ -56,9 +56,13 @@ impl Filter for Conformance {
     }
 
     fn on_response(&mut self, r: &mut Response) -> Result<(), Error> {
-        let status = r.status().to_string();
+        let (sent, status) = (r.request(), r.status().to_string());
         r.set_body(&join(&[
-            &r.request().body(),
+            [sent.method(), sent.path(), sent.query()]
+                .join("|")
+                .as_bytes(),
+            &lines(&sent.headers()),
+            &sent.body(),
             status.as_bytes(),
             &lines(&r.headers()),
             &r.body(),

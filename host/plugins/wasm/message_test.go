@@ -1,0 +1,68 @@
+package wasm
+
+import (
+	"bufio"
+	"bytes"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+func emptyRequest() *message {
+	m := &message{ex: new(plugin.Exchange)}
+	m.ex.Request.Path = []byte("/")
+	m.ex.Request.HTTP.Header.SetHost("upstream")
+	return m
+}
+
+func TestWhatAFilterMayWrite(t *testing.T) {
+	for _, test := range []struct {
+		field    abi.Field
+		accepted []string
+		refused  []string
+	}{
+		{abi.Method, []string{"PATCH"}, []string{"", "GET /x", "CONNECT"}},
+		{abi.Path, []string{"/a%2Fb/.well-known", "/" + strings.Repeat("a", maxHead-1)},
+			[]string{"", "http://other/", "/a/../b", "/a/%2E%2e", "/%zz", "/" + strings.Repeat("a", maxHead)}},
+		{abi.Query, []string{"", "a=1&b=%20"}, []string{"a=1 HTTP/1.1", "a\r\n", "a#b"}},
+		{abi.RequestHeaders, []string{"", "A: 1\nA: 2\n", "Content-Type: a/b\nCookie: a=b\n"},
+			[]string{"A\n", "A B: 1\n", "A: 1\rB: 2\n", "host: other\n", "Content-Length: 0\n", "Transfer-Encoding: chunked\n"}},
+		{abi.RequestBody, []string{strings.Repeat("a", plugin.MaxBody)}, []string{strings.Repeat("a", plugin.MaxBody+1)}},
+		{abi.Status, nil, []string{"", "199", "600", "2xx"}},
+	} {
+		for _, value := range test.accepted {
+			m := emptyRequest()
+			if err := m.Write(test.field, []byte(value)); err != nil || string(m.Read(test.field)) != value {
+				t.Errorf("field %d: %.40q reads back as %.40q, %v", test.field, value, m.Read(test.field), err)
+			}
+		}
+		for _, value := range test.refused {
+			if emptyRequest().Write(test.field, []byte(value)) == nil {
+				t.Errorf("field %d took %.40q", test.field, value)
+			}
+		}
+	}
+}
+
+// FuzzWrite checks that whatever a filter writes, the upstream reads one request, for itself.
+func FuzzWrite(f *testing.F) {
+	f.Add("POST", "/a b?c", "d=e", "A: b\nUser-Agent: c")
+	f.Add("GET", "//other/", "", "Host: other\n")
+	f.Fuzz(func(t *testing.T, method, path, query, headers string) {
+		m := emptyRequest()
+		for i, value := range []string{method, path, query, headers} {
+			if m.Write(abi.Method+abi.Field(i), []byte(value)) != nil {
+				return
+			}
+		}
+		request := &m.ex.Request
+		request.HTTP.Header.SetRequestURI(string(request.Path) + "?" + string(request.Query))
+		wire := bufio.NewReader(bytes.NewReader(request.HTTP.Header.Header()))
+		if read, err := http.ReadRequest(wire); err != nil || read.Host != "upstream" || wire.Buffered() != 0 {
+			t.Errorf("%v in %q", err, request.HTTP.Header.Header())
+		}
+	})
+}
