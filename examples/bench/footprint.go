@@ -1,11 +1,16 @@
+//go:build linux
+
 package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -35,14 +40,20 @@ func (b *bench) printStartTimes() error {
 
 // printIdleStreams prints the memory that a client costs while it only listens.
 func (b *bench) printIdleStreams() error {
-	fmt.Printf("\n| %d idle streams | KB each |\n|---|--:|\n", b.streams)
-	for _, contender := range []contender{plain, passthrough} {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return err
+	}
+	fmt.Print("\n| Idle streams | Streams | KB each |\n|---|--:|--:|\n")
+	for i, contender := range []contender{plain, passthrough} {
+		// A stream that is passed through takes two sockets.
+		count := min(b.streams, (int(files.Cur)-200)/(i+1))
 		e, err := b.enter(&benchCase{body: smallBody}, contender)
 		if err != nil {
 			return err
 		}
 		before := e.server.residentMB()
-		streams, err := openStreams(e.server.address, b.streams)
+		streams, err := openStreams(e.server.address, count)
 		after := e.server.residentMB()
 		e.server.stop()
 		for _, stream := range streams {
@@ -51,7 +62,7 @@ func (b *bench) printIdleStreams() error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("| %s | %.1f |\n", contender.name, (after-before)*1000/float64(b.streams))
+		fmt.Printf("| %s | %d | %.1f |\n", contender.name, count, (after-before)*1000/float64(count))
 	}
 	return nil
 }
@@ -71,7 +82,7 @@ func openStreams(address string, count int) (streams []net.Conn, err error) {
 			"MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: subscriptions/listen\r\nContent-Length: %d\r\n\r\n%s", len(listen), listen)
 		for lines := bufio.NewScanner(conn); !strings.Contains(lines.Text(), "subscriptions/acknowledged"); {
 			if !lines.Scan() {
-				return streams, fmt.Errorf("stream %d was not acknowledged: %v", len(streams), lines.Err()) //nolint:errorlint // it may be nil
+				return streams, fmt.Errorf("stream %d was not acknowledged: %w", len(streams), cmp.Or(lines.Err(), io.EOF))
 			}
 		}
 	}

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command bench compares Sluice with nginx and with other MCP servers, side by
 // side on loopback. `make bench` runs it; docs/performance.md has the method.
 package main
