@@ -4,9 +4,11 @@ TOOLS := $(CURDIR)/.tools
 # The race detector needs a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 NODE_MODULES := examples/interop/node_modules
+VENV := $(TOOLS)/venv
 
 .PHONY: build demo test interop lint lint-js vulncheck filters
 .PHONY: build demo test interop lint lint-rust vulncheck filters
+.PHONY: build demo test interop lint lint-js lint-py vulncheck filters
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -18,8 +20,8 @@ test:
 	go test $(RACE) ./...
 
 # Checks against other programs. docs/development.md lists what they need.
-interop: $(NODE_MODULES)
-	go test -tags interop -run '^TestInterop' -count 1 ./...
+interop: $(NODE_MODULES) $(VENV)
+	PATH="$(VENV)/bin:$$PATH" go test -tags interop -run '^TestInterop' -count 1 ./...
 
 lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
 	go vet -tags interop ./...
@@ -42,6 +44,15 @@ lint-rust:
 		(cd $$crate && cargo fmt --check && cargo clippy -q --all-targets -- -D warnings && \
 			cargo clippy -q --target wasm32-unknown-unknown -- -D warnings) || exit 1; \
 	done
+
+lint-py: $(VENV)
+	cd examples/interop && $</bin/ruff check --no-cache *.py && $</bin/ruff format --no-cache --check *.py
+	cd examples/interop && $</bin/mypy --strict --cache-dir $(TOOLS)/mypy *.py
+
+$(VENV): examples/interop/requirements.txt
+	python3 -m venv $@
+	$@/bin/pip install --quiet -r $<
+	touch $@
 
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK) ./...
