@@ -70,6 +70,9 @@ const (
 	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
 )
 
+// EstimateTokens returns about how much of a model's context a text takes, by the usual four bytes a token.
+func EstimateTokens(text []byte) int { return (len(text) + 3) / 4 }
+
 // release is set by the linker in release builds.
 var release string
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/admin"
+	"github.com/sluice/sluice/host/admin/console"
 )
 
 const defaultAdminAddress = "127.0.0.1:8001"
@@ -52,7 +53,7 @@ func (a *adminSide) attach(gateway *host.Gateway, options host.Options) (err err
 }
 
 // start begins to answer. An error of the listener's comes later, on failed.
-func (a *adminSide) start(cmd *cobra.Command, mainAddress string, failed chan<- error) error {
+func (a *adminSide) start(cmd *cobra.Command, mainAddress, mainURL string, failed chan<- error) error {
 	if a.listen == "off" {
 		return nil
 	}
@@ -60,18 +61,23 @@ func (a *adminSide) start(cmd *cobra.Command, mainAddress string, failed chan<- 
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --admin-listen, or off", err)
 	}
-	note := ""
-	if a.token = strings.TrimSpace(a.token); a.token == "" {
+	a.token = strings.TrimSpace(a.token)
+	note, ownToken := "", a.token == ""
+	if ownToken {
 		_, port, _ := net.SplitHostPort(listener.Addr().String())
 		if a.token, a.tokenFile, err = admin.MakeToken(port); err == nil {
 			note = ", token in " + a.tokenFile
 		} else {
-			a.tokenFile, note = "", ", health and metrics only: no token file can be written, so set SLUICE_ADMIN_TOKEN"
+			a.tokenFile, note = "", ", no token file can be written: for sync, set SLUICE_ADMIN_TOKEN"
 		}
 	}
 	a.server = admin.NewServer(&a.control, a.token)
+	page, link := console.Attach(a.server, mainURL), console.Path
+	if ownToken { // whoever chose a token has it at hand, and would not want a way around it in a log
+		link = page.Invite(a.token)
+	}
 	go func() { failed <- a.server.Serve(listener) }()
-	a.greeting = fmt.Sprintf("admin API on %s%s\n", listenerURL(listener), note)
+	a.greeting = fmt.Sprintf("admin API on %s%s\nconsole at %[1]s%[3]s\n", listenerURL(listener), note, link)
 	return nil
 }
 

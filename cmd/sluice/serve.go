@@ -95,7 +95,7 @@ func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) erro
 		listener, s.url = tls.NewListener(listener, secure), "https"+strings.TrimPrefix(s.url, "http")
 	}
 	s.failed = make(chan error, 2)
-	if err := s.admin.start(cmd, s.listen, s.failed); err != nil {
+	if err := s.admin.start(cmd, s.listen, s.url, s.failed); err != nil {
 		_ = listener.Close()
 		_ = s.stop()
 		return err

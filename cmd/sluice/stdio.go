@@ -54,11 +54,7 @@ func (s *server) serveStdio(cmd *cobra.Command, snapshot *host.Snapshot, endpoin
 	if err != nil {
 		return err
 	}
-	name := "localhost"
-	if len(route.Hosts) > 0 {
-		name = strings.Replace(route.Hosts[0], "*", "any", 1)
-	}
-	target, err := remote.Parse("http://"+name+route.PublicPath(), headers)
+	target, err := remote.Parse("http://"+cmp.Or(route.PublicHost(), "localhost")+route.PublicPath(), headers)
 	if err != nil {
 		return err
 	}
@@ -72,7 +68,7 @@ func (s *server) serveStdio(cmd *cobra.Command, snapshot *host.Snapshot, endpoin
 			printNotReloaded(cmd, err)
 		}
 	})
-	return stdio.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), client.Mirroring(target.Through(pipes)))
+	return stdio.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), client.Mirroring(target.Through(pipes.Dial)))
 }
 
 func chooseEndpoint(routes []*plugin.Route, wanted string) (*plugin.Route, error) {

@@ -73,6 +73,9 @@ func (s slot) pick(call *Call) *Instance {
 // Label names the route in metrics and traces. It is empty where no route matched.
 func (r *Route) Label() string { return cmp.Or(r.Name, r.ID) }
 
+// PublicHost returns a host at which clients reach the route, or nothing if any will do.
+func (r *Route) PublicHost() string { return strings.Replace(cmp.Or(r.Hosts...), "*", "any", 1) }
+
 // PublicPath returns a path at which clients reach the route, or else its pattern.
 func (r *Route) PublicPath() string {
 	if i := slices.IndexFunc(r.Paths, func(path string) bool { return path[0] != '~' }); i >= 0 {

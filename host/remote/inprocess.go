@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"github.com/valyala/fasthttp"
@@ -41,7 +42,8 @@ func (p *Pipes) Close() error {
 // Addr implements net.Listener.
 func (p *Pipes) Addr() net.Addr { return &net.UnixAddr{Net: "pipe", Name: "pipe"} }
 
-func (p *Pipes) dial(context.Context, string, string) (net.Conn, error) {
+// Dial connects to the listener, whatever the address.
+func (p *Pipes) Dial(context.Context, string, string) (net.Conn, error) {
 	ours, theirs := net.Pipe()
 	select {
 	case p.accepted <- theirs:
@@ -51,9 +53,9 @@ func (p *Pipes) dial(context.Context, string, string) (net.Conn, error) {
 	}
 }
 
-// Through returns the way to the server where it is served on pipes, whatever its URL's host.
-func (s *Server) Through(pipes *Pipes) client.HTTP {
-	transport := &http.Transport{DialContext: pipes.dial, DisableKeepAlives: true, DisableCompression: true}
+// Through returns the way to the server over the connections of dial, whatever its URL's host.
+func (s *Server) Through(dial func(ctx context.Context, network, address string) (net.Conn, error)) client.HTTP {
+	transport := &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true}
 	return func(ctx context.Context, trip client.Trip) (client.Reply, error) {
 		var encoded fasthttp.Request
 		s.Header.CopyTo(&encoded.Header)
@@ -62,6 +64,9 @@ func (s *Server) Through(pipes *Pipes) client.HTTP {
 		req, err := http.NewRequestWithContext(ctx, string(encoded.Header.Method()), url, bytes.NewReader(encoded.Body()))
 		if err != nil {
 			return client.Reply{}, err
+		}
+		if s.Origin.Port != 0 {
+			req.Host = net.JoinHostPort(s.Origin.Host, strconv.Itoa(s.Origin.Port))
 		}
 		for name, value := range encoded.Header.All() {
 			req.Header.Add(string(name), string(value))

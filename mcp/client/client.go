@@ -21,12 +21,18 @@ type Client struct {
 	base   mcp.Request
 }
 
+// newStateless returns a client whose base message is server/discover.
+func newStateless(server mcp.Handler) *Client {
+	c := &Client{server: server, base: mcp.Request{Version: mcp.Version20260728, Stream: wire.Discard}}
+	c.base.Message = c.base.With(wire.Declare(wire.Request(mcp.MethodDiscover, "{}"), "{}", mcp.Implementation)).Message
+	return c
+}
+
 // Connect finds out which era a server speaks, and shakes hands if need be.
 // A version, if given, is the one to ask for.
 func Connect(ctx context.Context, server mcp.Handler, version string) (*Client, error) {
-	c := &Client{server: server, base: mcp.Request{Version: mcp.Version20260728, Stream: wire.Discard}}
+	c := newStateless(server)
 	if version == "" || mcp.IsStateless(version) {
-		c.base.Message = c.base.With(wire.Declare(wire.Request(mcp.MethodDiscover, "{}"), "{}", mcp.Implementation)).Message
 		response := server.ServeMCP(ctx, c.base.With(c.base.Raw))
 		switch {
 		case Offers(response, mcp.Version20260728):

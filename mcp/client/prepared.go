@@ -27,14 +27,10 @@ func (c *Client) PrepareCalls(ctx context.Context, tool string, arguments ...[]b
 	var calls []*Prepared
 	var mirrored params
 	for i, text := range arguments {
-		object := jsontext.Value(bytes.Clone(text))
-		if err := object.Compact(); err != nil {
-			return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
+		req, err := c.callRequest(tool, text)
+		if err != nil {
+			return nil, err
 		}
-		if object.Kind() != '{' {
-			return nil, errors.New(`the arguments must be a JSON object, such as {"city":"Oslo"}`)
-		}
-		req := wire.Ask(&c.base, mcp.MethodCallTool, `{"name":`+wire.Quote(tool)+`,"arguments":`+string(object)+`}`)
 		if i == 0 && mcp.IsStateless(req.Version) {
 			mirrored = listParams(ctx, c.server, req)
 		}
@@ -44,6 +40,28 @@ func (c *Client) PrepareCalls(ctx context.Context, tool string, arguments ...[]b
 		calls = append(calls, c.prepared(req))
 	}
 	return calls, nil
+}
+
+func (c *Client) callRequest(tool string, arguments []byte) (*mcp.Request, error) {
+	object := jsontext.Value(bytes.Clone(arguments))
+	if err := object.Compact(); err != nil {
+		return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
+	}
+	if object.Kind() != '{' {
+		return nil, errors.New(`the arguments must be a JSON object, such as {"city":"Oslo"}`)
+	}
+	return wire.Ask(&c.base, mcp.MethodCallTool, `{"name":`+wire.Quote(tool)+`,"arguments":`+string(object)+`}`), nil
+}
+
+// CallOnce calls a tool of a server that is known to be stateless, with no request ahead of the call.
+func CallOnce(ctx context.Context, server mcp.Handler, tool string, arguments []byte) ([]byte, error) {
+	c := newStateless(Mirroring(server))
+	req, err := c.callRequest(tool, arguments)
+	if err != nil {
+		return nil, err
+	}
+	result, _, err := c.prepared(req).Send(ctx, new(mcp.Request))
+	return result, err
 }
 
 // PrepareList returns the request for the first page of tools.
