@@ -17,9 +17,11 @@ const (
 	MaxBytes  = 64 << 20
 	MaxValues = 2_000_000
 	MaxDepth  = 200
-	// MaxYAMLKeys bounds one block mapping, which the YAML parser reads in
-	// quadratic time.
+	// MaxYAMLKeys bounds the keys of one block mapping, and those of a file that
+	// have no value. The YAML parser reads both in quadratic time.
 	MaxYAMLKeys = 10_000
+	// MaxYAMLKeyBytes bounds a key, which the parser copies for each value under it.
+	MaxYAMLKeyBytes = 1024
 )
 
 // Error says what is wrong with a document and where. It quotes no value,
@@ -41,6 +43,10 @@ func tooDeep(pos Pos) error {
 
 func tooManyValues(pos Pos) error {
 	return errorAt(pos, "more than %d values; split the document", MaxValues)
+}
+
+func secondDocument(pos Pos) error {
+	return errorAt(pos, "a second YAML document; put each in a file of its own")
 }
 
 func duplicateKey(pos Pos, key string) error {
@@ -68,16 +74,17 @@ func Parse(name string, data []byte) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
-		return parseYAML(name, text)
+	start := bytes.TrimSpace(text)
+	isJSON := len(start) > 0 && strings.EqualFold(path.Ext(name), ".json")
+	if isJSON || bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
+		node, err := parseJSON(name, text)
+		var syntax notJSON
+		if !errors.As(err, &syntax) {
+			return node, err
+		}
+		if isJSON { // any other may be YAML's flow style, which opens like JSON
+			return nil, syntax.error
+		}
 	}
-	node, err := parseJSON(name, text)
-	var syntax notJSON
-	if !errors.As(err, &syntax) {
-		return node, err
-	}
-	if strings.EqualFold(path.Ext(name), ".json") {
-		return nil, syntax.error
-	}
-	return parseYAML(name, text) // YAML's flow style opens like JSON
+	return parseYAML(name, text)
 }

@@ -18,26 +18,29 @@ import (
 )
 
 var readings = map[string]struct{ text, json string }{
-	"empty":             {"", `null`},
-	"only a comment":    {"# nothing\n", `null`},
-	"order":             {"b: 1\na: 2", `{"b":1,"a":2}`},
-	"digits":            {"[1.10, 1e3, 123456789012345678901234567890, -0.5, 3.0]\n#", `[1.10,1e3,123456789012345678901234567890,-0.5,3.0]`},
-	"YAML numbers":      {"[+1, .5, -.5, 1., 1.e3, 0x1F, 0o17]", `[1,0.5,-0.5,1,1e3,31,15]`},
-	"not numbers":       {"[0123, 1_000, .inf, 1.2.3, '1', 2024-01-01, 12:30]", `["0123","1_000",".inf","1.2.3","1","2024-01-01","12:30"]`},
-	"booleans and null": {"a: True\nb: no\nc: ~\nd:\ne: 'null'", `{"a":true,"b":"no","c":null,"d":null,"e":"null"}`},
-	"scalar keys":       {"200: a\ntrue: b\nnull: c\n1.10: d", `{"200":"a","true":"b","null":"c","1.10":"d"}`},
-	"tags":              {"a: !!str 1\nb: !!int 2", `{"a":"1","b":2}`},
-	"markers":           {"%YAML 1.2\n---\na: 1\n...\n", `{"a":1}`},
-	"empty documents":   {"# head\n---\n---\na: 1\n---\n", `{"a":1}`},
-	"BOM":               {"\ufeffa: 1", `{"a":1}`},
-	"BOM and JSON":      {"\ufeff{\"a\": \"\\ud83d\\ude00\\/\"}", `{"a":"😀/"}`},
-	"CRLF":              {"a: \"x\r\n  y\"\r\nb: |\r\n  1\r\n  2\r\n", `{"a":"x y","b":"1\n2\n"}`},
-	"flow YAML":         {"{a: b, c: [d]}", `{"a":"b","c":["d"]}`},
-	"own key wins":      {"a: &a {x: 1, y: 1}\nb: {x: 2, <<: *a}\nc: {<<: *a, x: 3}", `{"a":{"x":1,"y":1},"b":{"x":2,"y":1},"c":{"x":3,"y":1}}`},
-	"first merge wins":  {"- &a {x: 1}\n- &b {x: 2, y: 2}\n- <<: [*a, *b]", `[{"x":1},{"x":2,"y":2},{"x":1,"y":2}]`},
-	"awkward text":      {`[[["${{ x }}", "a: #b\n"], {}], {"": [], "no": {"a": "\\"}}]`, `[[["${{ x }}","a: #b\n"],{}],{"":[],"no":{"a":"\\"}}]`},
-	"quoted merge key":  {`"<<": 1`, `{"<<":1}`},
-	"key ending in <<":  {`a<<: 1`, `{"a<<":1}`},
+	"empty":                 {"", `null`},
+	"only a comment":        {"# nothing\n", `null`},
+	"order":                 {"b: 1\na: 2", `{"b":1,"a":2}`},
+	"digits":                {"[1.10, 1e3, 123456789012345678901234567890, -0.5, 3.0]\n#", `[1.10,1e3,123456789012345678901234567890,-0.5,3.0]`},
+	"YAML numbers":          {"[+1, .5, -.5, 1., 1.e3, 0x1F, 0o17]", `[1,0.5,-0.5,1,1e3,31,15]`},
+	"not numbers":           {"[0123, 1_000, .inf, 1.2.3, '1', 2024-01-01, 12:30]", `["0123","1_000",".inf","1.2.3","1","2024-01-01","12:30"]`},
+	"booleans and null":     {"a: True\nb: no\nc: ~\nd:\ne: 'null'", `{"a":true,"b":"no","c":null,"d":null,"e":"null"}`},
+	"scalar keys":           {"200: a\ntrue: b\nnull: c\n1.10: d", `{"200":"a","true":"b","null":"c","1.10":"d"}`},
+	"tags":                  {"a: !!str 1\nb: !!int 2", `{"a":"1","b":2}`},
+	"markers":               {"%YAML 1.2\n---\na: 1\n...\n", `{"a":1}`},
+	"empty documents":       {"# head\n---\n---\na: 1\n---\n", `{"a":1}`},
+	"BOM":                   {"\ufeffa: 1", `{"a":1}`},
+	"BOM and JSON":          {"\ufeff{\"a\": \"\\ud83d\\ude00\\/\"}", `{"a":"😀/"}`},
+	"CRLF":                  {"a: \"x\r\n  y\"\r\nb: |\r\n  1\r\n  2\r\n", `{"a":"x y","b":"1\n2\n"}`},
+	"flow YAML":             {"{a: b, c: [d]}", `{"a":"b","c":["d"]}`},
+	"own key wins":          {"a: &a {x: 1, y: 1}\nb: {x: 2, <<: *a}\nc: {<<: *a, x: 3}", `{"a":{"x":1,"y":1},"b":{"x":2,"y":1},"c":{"x":3,"y":1}}`},
+	"first merge wins":      {"- &a {x: 1}\n- &b {x: 2, y: 2}\n- <<: [*a, *b]", `[{"x":1},{"x":2,"y":2},{"x":1,"y":2}]`},
+	"awkward text":          {`[[["${{ x }}", "a: #b\n"], {}], {"": [], "no": {"a": "\\"}}]`, `[[["${{ x }}","a: #b\n"],{}],{"":[],"no":{"a":"\\"}}]`},
+	"tabs in plain text":    {"a:\tx\ty\nb: x,\ty\n  z\n\n  w # c\n", `{"a":"x\ty","b":"x,\ty z\nw"}`},
+	"spaces ending a block": {"a: |-\n  x  \nb: >-\n  y \n\nc: |-\nd: |\n  z \n", `{"a":"x  ","b":"y ","c":"","d":"z \n"}`},
+	"empty last item":       {"a:\n-\nb:\n-\n  c: 1", `{"a":[null],"b":[{"c":1}]}`},
+	"quoted merge key":      {`"<<": 1`, `{"<<":1}`},
+	"key ending in <<":      {`a<<: 1`, `{"a<<":1}`},
 }
 
 func TestReadings(t *testing.T) {
@@ -77,8 +80,13 @@ func TestErrorsGiveThePlaceAndNoValue(t *testing.T) {
 		{"f", "{\"key\": \"hunter2\",\n\"key\": 1}", `f:2: the key "key" appears twice`},
 		{"f", "key: hunter2\nb: [1", "f:2: not valid YAML"},
 		{"f.json", "{\"key\": \"hunter2\",\n}", "not valid JSON"},
+		{"f", "a:\u00a0hunter2\nb: 1", "no-break space"},
+		{"f", "a:\n\tb: 1", "f:2: not valid YAML: found character '\t' that cannot start any token; indent with spaces"},
+		{"f.json", "// note\n{}", "f.json:1: not valid JSON"},
 		{"f.json", `{} {}`, "text follows"},
 		{"f", "a: 1\n---\nb: hunter2", "f:3: a second YAML document"},
+		{"f", "a: \"x\ty\"\nb: 1", `f:1: a tab inside double quotes`},
+		{"f", strings.Repeat("---\n...\n", 1000), "a second YAML document"},
 		{"f", "a: &a [*a]", "f:1: an alias without"},
 		{"f", "a: *hunter2", "f:1: an alias without"},
 		{"f", "a: !hunter2 x", "f:1: YAML tags"},
@@ -117,7 +125,9 @@ func TestLimits(t *testing.T) {
 			}
 			return text.String()
 		}, "keys"},
-		"bytes": {document.MaxBytes, func(n int) string { return "[]" + strings.Repeat(" ", n-2) }, "larger than"},
+		"empty values": {document.MaxYAMLKeys, func(n int) string { return strings.Repeat("- a:\n", n) + "- x" }, "without a value"},
+		"key length":   {document.MaxYAMLKeyBytes, func(n int) string { return strings.Repeat("k", n) + ": 1" }, "a key longer"},
+		"bytes":        {document.MaxBytes, func(n int) string { return "[]" + strings.Repeat(" ", n-2) }, "larger than"},
 	} {
 		if _, err := document.Parse("f", []byte(c.build(c.limit))); err != nil {
 			t.Errorf("%s at the limit: %v", name, err)
@@ -158,6 +168,9 @@ func FuzzParse(f *testing.F) {
 		}
 		if text := node.AppendJSON(nil); !json.Valid(text) {
 			t.Fatalf("not JSON: %s", text)
+		}
+		if len(node.AppendJSON(nil)) > document.MaxYAMLKeyBytes {
+			return // JSON has keys that YAML cannot
 		}
 		again, err := document.Parse("f", node.AppendYAML(nil))
 		if err != nil || !reflect.DeepEqual(again.Any(), node.Any()) {

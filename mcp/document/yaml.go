@@ -1,6 +1,8 @@
 package document
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -43,14 +45,15 @@ func parseYAML(name string, text []byte) (root *Node, err error) {
 	}()
 	r := yamlReader{name: name, anchors: map[string]anchor{}}
 	tokens := mendTokens(lexer.Tokenize(string(text)))
-	if err := r.checkShape(tokens); err != nil {
+	if err := cmp.Or(r.checkTokens(tokens), r.checkShape(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		var syntax syntaxError
 		if errors.As(err, &syntax) {
-			return nil, errorAt(r.at(syntax.GetToken()), "not valid YAML: %s", syntax.GetMessage())
+			pos := r.at(syntax.GetToken())
+			return nil, errorAt(pos, "not valid YAML: %s%s", syntax.GetMessage(), spacingHint(text, pos.Line))
 		}
 		return nil, errorAt(Pos{File: name}, "not valid YAML")
 	}
@@ -60,7 +63,7 @@ func parseYAML(name string, text []byte) (root *Node, err error) {
 			continue
 		}
 		if root.IsSet() {
-			return nil, errorAt(r.at(doc.Body.GetToken()), "a second YAML document; put each in a file of its own")
+			return nil, secondDocument(r.at(doc.Body.GetToken()))
 		}
 		if root, err = r.value(doc.Body, 0); err != nil {
 			return nil, err
@@ -69,65 +72,25 @@ func parseYAML(name string, text []byte) (root *Node, err error) {
 	return root, nil
 }
 
+// spacingHint names the causes of a syntax error that an editor does not show.
+func spacingHint(text []byte, line int) string {
+	for content := range bytes.Lines(text) {
+		switch line--; {
+		case line != 0:
+		case bytes.ContainsRune(content, '\u00a0'):
+			return "; replace the line's no-break space by a plain one"
+		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
+			return "; indent with spaces, not tabs"
+		}
+	}
+	return ""
+}
+
 func (r *yamlReader) at(t *token.Token) Pos {
 	if t == nil || t.Position == nil {
 		return Pos{File: r.name}
 	}
 	return Pos{r.name, t.Position.Line}
-}
-
-// mendTokens works around two faults of the library: it silently discards the
-// rest of a file at a repeated ---, and takes any key that ends in << for a merge.
-func mendTokens(tokens token.Tokens) token.Tokens {
-	kept := tokens[:0]
-	for _, t := range tokens {
-		if text := strings.TrimSpace(t.Origin); t.Type == token.MergeKeyType && text != "<<" {
-			t.Type, t.Value = token.StringType, text
-		}
-		repeated := t.Type == token.DocumentHeaderType && len(kept) > 0 && kept[len(kept)-1].Type == t.Type
-		if t.Type != token.CommentType && !repeated {
-			kept = append(kept, t)
-		}
-	}
-	return kept
-}
-
-// checkShape refuses, before the parser sees them, the shapes that cost it
-// quadratic time or memory: deep nesting and very wide block mappings.
-func (r *yamlReader) checkShape(tokens token.Tokens) error {
-	type level struct{ column, keys int }
-	var blocks []level
-	flows := 0
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			flows++
-		case token.SequenceEndType, token.MappingEndType:
-			flows = max(flows-1, 0)
-		case token.SequenceEntryType, token.MappingKeyType, token.MappingValueType:
-			if flows > 0 || t.Type == token.MappingValueType && t.Prev == nil {
-				continue
-			}
-			column, keys := t.Position.Column, 0
-			if t.Type == token.MappingValueType {
-				column, keys = t.Prev.Position.Column, 1
-			}
-			for len(blocks) > 0 && blocks[len(blocks)-1].column >= column {
-				if last := blocks[len(blocks)-1]; last.column == column {
-					keys += last.keys
-				}
-				blocks = blocks[:len(blocks)-1]
-			}
-			if keys > MaxYAMLKeys {
-				return errorAt(r.at(t), "a YAML mapping with more than %d keys; split it or write the file as JSON", MaxYAMLKeys)
-			}
-			blocks = append(blocks, level{column, keys})
-		}
-		if len(blocks)+flows > MaxDepth {
-			return tooDeep(r.at(t))
-		}
-	}
-	return nil
 }
 
 // spend counts a value of the given size that stands inside depth containers.
