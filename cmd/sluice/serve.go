@@ -36,12 +36,13 @@ type server struct {
 func newServeCommand() *cobra.Command {
 	var s server
 	cmd := &cobra.Command{
-		Use:   "serve -c FILE...",
+		Use:   "serve (-c FILE... | --openapi FILE|URL)",
 		Short: "Serve a configuration",
 		Long: `Serves until it is interrupted. The configuration is read again when its files
 change and on SIGHUP: calls in flight finish, and a bad file changes nothing.`,
-		Example: "  sluice serve -c kong.yaml\n  sluice serve -c conf.d --listen 0.0.0.0:8000",
-		PreRun:  s.takeArgs,
+		Example: "  sluice serve -c kong.yaml\n  sluice serve -c conf.d --listen 0.0.0.0:8000\n" +
+			"  sluice serve --openapi api.yaml --upstream https://api.example.com --header \"Authorization: Bearer $TOKEN\"",
+		PreRun: s.takeArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := s.start(cmd, s.readOrAwaitSync); err != nil {
 				return err

@@ -24,7 +24,7 @@ func newStdioCommand() *cobra.Command {
 	var endpoint string
 	var headers []string
 	cmd := &cobra.Command{
-		Use:   "stdio -c FILE...",
+		Use:   "stdio (-c FILE... | --openapi FILE|URL)",
 		Short: "Serve one endpoint on standard input and output",
 		Long: `Serves one endpoint to a desktop client that starts this program. No port is
 opened. The route's plugins apply as they do over HTTP, and logs that are meant

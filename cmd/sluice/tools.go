@@ -14,11 +14,14 @@ import (
 
 func newToolsCommand() *cobra.Command {
 	var from source
-	var asJSON bool
+	var asJSON, asYAML bool
 	cmd := &cobra.Command{
-		Use:     "tools -c FILE...",
-		Short:   "List the tools of a configuration without serving it",
-		Example: "  sluice tools -c kong.yaml --json",
+		Use:   "tools (-c FILE... | --openapi FILE|URL)",
+		Short: "List the tools of a configuration without serving it",
+		Long: `Lists each tool with an estimate of the tokens that it takes of a model's
+context. --yaml prints the configuration with every OpenAPI operation spelled
+out as a tool to edit, and references in place of secrets.`,
+		Example: "  sluice tools -c kong.yaml --json\n  sluice tools --openapi api.yaml --include tag=pets --yaml > kong.yaml",
 		PreRun:  from.takeArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			snapshot, err := from.check(cmd)
@@ -26,6 +29,10 @@ func newToolsCommand() *cobra.Command {
 				return err
 			}
 			defer snapshot.Close()
+			if asYAML {
+				_, err := cmd.OutOrStdout().Write(snapshot.SpelledOut().AppendYAML(nil))
+				return err
+			}
 			var all [][]byte
 			for _, route := range snapshot.Endpoints() {
 				tools, err := route.Endpoint.Tools(cmd.Context())
@@ -44,18 +51,27 @@ func newToolsCommand() *cobra.Command {
 	}
 	from.addFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one array of MCP tool objects")
+	cmd.Flags().BoolVar(&asYAML, "yaml", false, "print a decK file with the tools spelled out")
+	cmd.MarkFlagsMutuallyExclusive("json", "yaml")
 	return cmd
 }
 
 func printTools(out io.Writer, endpoint string, tools [][]byte) {
-	fmt.Fprintf(out, "%s: %s\n", endpoint, count(len(tools), "tool"))
+	total := 0
+	for _, tool := range tools {
+		total += tokens(tool)
+	}
+	fmt.Fprintf(out, "%s: %s, about %s\n", endpoint, count(len(tools), "tool"), count(total, "token"))
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, tool := range tools {
 		description := strings.Join(strings.Fields(gjson.GetBytes(tool, "description").Str), " ")
-		fmt.Fprintf(table, "  %s\t%.80s\n", gjson.GetBytes(tool, "name").Str, description)
+		fmt.Fprintf(table, "  %s\t%5d tokens\t%.80s\n", gjson.GetBytes(tool, "name").Str, tokens(tool), description)
 	}
 	_ = table.Flush()
 }
+
+// tokens estimates a listing's size for a model, by the usual four bytes a token.
+func tokens(listing []byte) int { return (len(listing) + 3) / 4 }
 
 func printToolArray(out io.Writer, tools [][]byte) error {
 	return printJSON(out, fmt.Appendf(nil, "[%s]", bytes.Join(tools, []byte(","))))

@@ -136,6 +136,9 @@ func exportConsumer(consumer *Consumer, fields *document.Node) {
 	setList(fields, "groups", consumer.Groups, func(group *ConsumerGroup) *document.Node { return single("name", group.Name) })
 }
 
+// Encode returns settings as a file would spell them, secrets included.
+func Encode(settings any) *document.Node { return encode(reflect.ValueOf(settings), &field{}) }
+
 // encode is the reverse of Decode. It returns nil for a value that is unset.
 func encode(v reflect.Value, f *field) *document.Node {
 	var node *document.Node

@@ -3,6 +3,7 @@ package openapi
 import (
 	"cmp"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -149,6 +150,9 @@ func describe(fallback string, item, node *document.Node) string {
 	return text
 }
 
+// basePath finds what is usable in a server whose host is a placeholder.
+var basePath = regexp.MustCompile(`^(?:.*?//)?[^/]*((?:/[\w.~-]+)*)`)
+
 // server returns the nearest server, with its variables at their defaults.
 func (l *loader) server(item, node *document.Node) *url.URL {
 	at, address := l.root, ""
@@ -165,8 +169,8 @@ func (l *loader) server(item, node *document.Node) *url.URL {
 	}
 	server, err := url.Parse(address)
 	if err != nil || server.Opaque != "" || strings.Contains(address, "{") {
-		l.warn(at, "the server %q is not a URL, so it is left out", address)
-		server = &url.URL{}
+		l.warn(at, "the server %q is not a URL, so its host is left out", address)
+		return &url.URL{Path: basePath.FindStringSubmatch(address)[1]}
 	}
 	switch {
 	case l.origin != nil && address == "":

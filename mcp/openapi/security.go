@@ -88,5 +88,7 @@ func SchemesFor[T any](op *Operation, available map[string]T) []string {
 			chosen = slices.DeleteFunc(names, lacking) // fixed headers may supply the rest
 		}
 	}
-	return slices.DeleteFunc(append(chosen, op.implied...), lacking)
+	// The chosen come last, to win where two schemes share a header.
+	implied := slices.DeleteFunc(slices.Clone(op.implied), func(name string) bool { return lacking(name) || slices.Contains(chosen, name) })
+	return append(implied, chosen...)
 }

@@ -30,6 +30,7 @@ const (
 type body struct {
 	contentType string
 	encoding    encoding
+	encoded     []string          // the fields that have a style or a type
 	styles      map[string]style  // of a form's fields
 	partTypes   map[string]string // of a multipart body's parts
 	withheld    []string          // members that no caller may set
@@ -118,6 +119,7 @@ func (c *compiler) fieldEncodings(b *body, encodings *document.Node) {
 	}
 	b.styles, b.partTypes = map[string]style{}, map[string]string{}
 	for _, field := range encodings.Fields {
+		b.encoded = append(b.encoded, field.Key)
 		if field.Value.Get("style").IsSet() || field.Value.Get("explode").IsSet() {
 			b.styles[field.Key] = c.style(field.Value, inQuery)
 		}

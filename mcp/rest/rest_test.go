@@ -28,7 +28,10 @@ func parse(t testing.TB, yaml string) *document.Node {
 // define reads a tool as Kong's tools[] spells it.
 func define(t testing.TB, yaml string) rest.Definition {
 	t.Helper()
-	node := parse(t, yaml)
+	return definitionOf(parse(t, yaml))
+}
+
+func definitionOf(node *document.Node) rest.Definition {
 	return rest.Definition{
 		Name: "tool", Description: "d", Method: node.Get("method").String(), Path: node.Get("path").String(),
 		Parameters: node.Get("parameters"), RequestBody: node.Get("request_body"), Responses: node.Get("responses"),

@@ -20,9 +20,9 @@ import (
 // the library's one hook that can end such a search.
 const stepFormat = "step"
 
-// MaxSteps, plus one for each byte of the value, bounds how often a check may
-// enter a repeated schema.
-const MaxSteps = 100_000
+// MaxSteps, plus an allowance for the value's size, bounds how often a check
+// may enter a repeated schema.
+const MaxSteps = 10_000
 
 // checker is the library's form of a schema, compiled on first use: most tools
 // of a large API are never called.
@@ -66,7 +66,7 @@ func (c *checker) compile(s *Schema) error {
 	return err
 }
 
-func (s *Schema) check(name string, json []byte) error {
+func (s *Schema) check(name string, json []byte, depth int) error {
 	c := s.checker
 	c.once.Do(func() { c.err = c.compile(s) })
 	if c.err != nil {
@@ -79,7 +79,7 @@ func (s *Schema) check(name string, json []byte) error {
 	if c.counts {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.steps = MaxSteps + len(json)
+		c.steps = MaxSteps + 4*len(json)/max(depth, 4) // a step costs more the deeper it is
 	}
 	err = c.compiled.Validate(value)
 	if c.steps < 0 {
@@ -94,15 +94,10 @@ func (s *Schema) check(name string, json []byte) error {
 // explain lists the first few causes, each with the path of its field.
 func explain(name string, failure *jsonschema.ValidationError) error {
 	const mostCauses = 5
-	printer := message.NewPrinter(language.English)
 	var lines []string
 	for _, cause := range causes(failure) {
 		path := strings.Join(append([]string{name}, cause.InstanceLocation...), ".")
-		reason := cause.ErrorKind.LocalizedString(printer)
-		if _, ok := cause.ErrorKind.(*kind.FalseSchema); ok {
-			reason = "not allowed"
-		}
-		if line := fmt.Sprintf("%.200s: %.600s", path, reason); !slices.Contains(lines, line) {
+		if line := fmt.Sprintf("%.200s: %.600s", path, reason(cause.ErrorKind)); !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 		if len(lines) == mostCauses {
@@ -111,6 +106,25 @@ func explain(name string, failure *jsonschema.ValidationError) error {
 	}
 	slices.Sort(lines)
 	return errors.New(strings.Join(lines, "; "))
+}
+
+// reason words a cause. The library would round the numbers, and write them as 3.1×10⁰⁷.
+func reason(cause jsonschema.ErrorKind) string {
+	switch k := cause.(type) {
+	case *kind.FalseSchema:
+		return "not allowed"
+	case *kind.Minimum:
+		return "must be at least " + decimal(k.Want)
+	case *kind.Maximum:
+		return "must be at most " + decimal(k.Want)
+	case *kind.ExclusiveMinimum:
+		return "must be above " + decimal(k.Want)
+	case *kind.ExclusiveMaximum:
+		return "must be below " + decimal(k.Want)
+	case *kind.MultipleOf:
+		return "must be a multiple of " + decimal(k.Want)
+	}
+	return cause.LocalizedString(message.NewPrinter(language.English))
 }
 
 // causes returns the leaves of a failure. Of alternatives it keeps those that
@@ -149,7 +163,9 @@ func distance(leaves []*jsonschema.ValidationError, depth int) int {
 				total += 100
 			}
 		case *kind.Enum, *kind.Const:
-			total += 10
+			if len(leaf.InstanceLocation) == depth+1 {
+				total += 30
+			}
 		}
 	}
 	return total

@@ -1,7 +1,9 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-json/jsontext"
@@ -23,7 +25,7 @@ func (s *Schema) Conform(dst []byte, name string, value gjson.Result) ([]byte, e
 		return dst, fmt.Errorf("%s: %s", name, m.beyond)
 	}
 	if m.doubtful {
-		if err := s.check(name, m.out[len(dst):]); err != nil {
+		if err := s.check(name, m.out[len(dst):], m.deepest); err != nil {
 			return dst, err
 		}
 	}
@@ -41,7 +43,7 @@ func (s *Schema) IsFiller(value gjson.Result) bool {
 	case !s.accepts.Has(String) || !s.lists(value):
 		return true
 	}
-	return s.intricate && s.check("", []byte(`""`)) != nil
+	return s.intricate && s.check("", []byte(`""`), 0) != nil
 }
 
 // mender copies a value. On the way it sees enough to accept most values, which
@@ -49,13 +51,14 @@ func (s *Schema) IsFiller(value gjson.Result) bool {
 type mender struct {
 	out      []byte
 	doubtful bool
+	deepest  int
 	beyond   string // the limit that the value exceeds
 }
 
 var anything = New(Any)
 
 func (m *mender) value(s *Schema, value gjson.Result, depth int) {
-	if depth > MaxDepth {
+	if m.deepest = max(m.deepest, depth); depth > MaxDepth {
 		m.beyond = fmt.Sprintf("nested deeper than %d levels", MaxDepth)
 		return
 	}
@@ -73,9 +76,9 @@ func (m *mender) value(s *Schema, value gjson.Result, depth int) {
 	}
 	switch kind {
 	case Object:
-		m.object(s.holding(Object), value, depth+1)
+		m.object(s, value, depth+1)
 	case Array:
-		m.array(s.holding(Array), value, depth+1)
+		m.array(s, value, depth+1)
 	default:
 		m.out = append(m.out, value.Raw...)
 	}
@@ -130,37 +133,43 @@ func (s *Schema) lists(value gjson.Result) bool {
 	return false
 }
 
-// holding returns the schema that describes a container's content: the one
-// alternative of that kind, if s has no members of its own.
-func (s *Schema) holding(kind Types) *Schema {
-	if s.items != nil || len(s.properties) > 0 {
+// meant returns the one alternative that a container can be meant as, going by
+// its kind and its tags. If there is no such one, it returns s.
+func (s *Schema) meant(container gjson.Result) *Schema {
+	if s.union == nil {
 		return s
 	}
-	holder := s
-	for _, alternative := range s.union {
-		if alternative.accepts.Has(kind) {
-			if holder != s {
-				return s
-			}
-			holder = alternative
+	candidates := slices.DeleteFunc(slices.Clone(s.union), func(alternative *Schema) bool {
+		return !alternative.accepts.Has(kindOf(container))
+	})
+	container.ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "" && value.Str != "" {
+			candidates = slices.DeleteFunc(candidates, func(alternative *Schema) bool {
+				tag := alternative.property(key.Str)
+				return tag != nil && tag.Schema.accepts == String && !tag.Schema.lists(value)
+			})
 		}
+		return len(candidates) > 1
+	})
+	if len(candidates) != 1 {
+		return s
 	}
-	return holder
+	return candidates[0]
 }
 
 func (m *mender) object(s *Schema, object gjson.Result, depth int) {
 	m.out = append(m.out, '{')
-	start, required := len(m.out), 0
+	start, required, meant := len(m.out), 0, s.meant(object)
 	object.ForEach(func(key, value gjson.Result) bool {
 		member := anything
-		if property := s.property(key.Str); property != nil {
+		if property := cmp.Or(meant.property(key.Str), s.property(key.Str)); property != nil {
 			if member = property.Schema; property.Required {
 				required++
 			} else if member.IsFiller(value) {
 				return true
 			}
-		} else if s.additional != nil && s.rare == nil {
-			member = s.additional
+		} else if meant.additional != nil && meant.rare == nil {
+			member = meant.additional
 		}
 		if len(m.out) > start {
 			m.out = append(m.out, ',')
@@ -175,6 +184,9 @@ func (m *mender) object(s *Schema, object gjson.Result, depth int) {
 
 func (m *mender) array(s *Schema, array gjson.Result, depth int) {
 	item := anything
+	if s.items == nil {
+		s = s.meant(array)
+	}
 	if s.items != nil && s.rare == nil {
 		item = s.items
 	}

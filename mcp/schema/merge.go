@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -289,6 +290,9 @@ func (s *Schema) allowNull() {
 
 // settle works out what every call would otherwise ask again.
 func (s *Schema) settle() {
+	if !s.types.Has(Array) { // Kubernetes says it of every parameter
+		s.keywords = slices.DeleteFunc(s.keywords, func(f document.Field) bool { return f.Key == "uniqueItems" })
+	}
 	s.accepts = s.types
 	if s.union != nil {
 		s.accepts &= typesOfUnion(s.union)
@@ -301,6 +305,7 @@ func (s *Schema) settle() {
 			s.accepts &= typesOfValues(field.Value.Items...)
 			continue
 		case "const":
+			s.enum = cmp.Or(s.enum, document.NewArray(field.Value))
 			s.accepts &= typeOf(field.Value)
 		}
 		s.intricate = s.intricate || keywords[field.Key].asserts

@@ -36,6 +36,10 @@ func PlainDigits(digits string) string {
 	if !ok {
 		return digits
 	}
+	return decimal(value)
+}
+
+func decimal(value *big.Rat) string {
 	decimals, _ := value.FloatPrec()
 	return value.FloatString(decimals)
 }

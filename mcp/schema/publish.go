@@ -24,14 +24,13 @@ const (
 // Profiles has each profile by its name.
 var Profiles = map[string]Profile{"portable": Portable, "gemini": Gemini, "full": Full}
 
-// MaxInlined is the size in bytes that an inlined schema is cut to. Only its
-// first levels, without which it would be useless, may take eight times that.
-const MaxInlined = 16 << 10
+// MaxInlined is the size in bytes that an inlined schema is cut to. Only its own
+// properties and their descriptions, without which it would be useless, may
+// take it to four times that.
+const MaxInlined = 32 << 10
 
-const (
-	firstLevels = 2
-	deepest     = 24
-)
+// deepest is the last level that is inlined, however small the schema.
+const deepest = 16 * optionalCost
 
 // AppendJSON appends the schema as the profile publishes it.
 func (s *Schema) AppendJSON(dst []byte, profile Profile) []byte {
@@ -57,15 +56,14 @@ func (w *writer) inline(s *Schema) {
 	if fits(deepest, deepest, MaxInlined) {
 		return
 	}
-	size := func(depth int) int {
-		if depth <= firstLevels {
-			return 8 * MaxInlined
+	depth := greatest(deepest, func(depth int) bool { return fits(depth, 0, MaxInlined) })
+	prose := greatest(deepest, func(prose int) bool { return fits(depth, prose, MaxInlined) })
+	for _, plan := range [][2]int{{max(depth, 1), max(prose, optionalCost)}, {max(depth, 1), prose}} {
+		if fits(plan[0], plan[1], 4*MaxInlined) {
+			return
 		}
-		return MaxInlined
 	}
-	depth := greatest(deepest, func(depth int) bool { return fits(depth, 1, size(depth)) })
-	prose := max(1, greatest(depth, func(prose int) bool { return fits(depth, prose, MaxInlined) }))
-	fits(depth, prose, math.MaxInt-start)
+	fits(0, 0, math.MaxInt-start)
 }
 
 // greatest returns the greatest of 1 to n for which ok holds, or 0.

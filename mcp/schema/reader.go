@@ -12,7 +12,7 @@ import (
 
 // MaxMerged bounds the schema objects and properties that one Reader merges.
 // Inheritance can multiply them far beyond what a document spells out.
-const MaxMerged = 2_000_000
+const MaxMerged = 1_000_000
 
 // Problem is a mistake in a definition.
 type Problem struct {
@@ -159,7 +159,9 @@ func (r *Reader) schemaOf(parts []*document.Node) *Schema {
 	s := New(Any)
 	r.known[string(key)] = s // before its members, which may lead back to it
 	r.merge(s, parts)
-	if !s.isLeaf() && slices.ContainsFunc(parts, onlyAnnotates) {
+	// Where there is a discriminator, even a bare allOf says which subtype this is.
+	tagged := slices.ContainsFunc(parts, func(part *document.Node) bool { return tagOf(part) != "" })
+	if !s.isLeaf() && !tagged && slices.ContainsFunc(parts, onlyAnnotates) {
 		s.shape = r.schemaOf(slices.DeleteFunc(slices.Clone(parts), onlyAnnotates))
 	}
 	return s
@@ -171,7 +173,7 @@ func onlyAnnotates(part *document.Node) bool {
 	for _, field := range part.Fields {
 		known, ok := keywords[field.Key]
 		switch {
-		case ok && !known.asserts, field.Key == "$ref", field.Key == "allOf", field.Key == "example":
+		case ok && !known.asserts, slices.Contains([]string{"$ref", "allOf", "$defs", "definitions", "example"}, field.Key):
 		case strings.HasPrefix(field.Key, "x-") && field.Key != "x-nullable":
 		default:
 			return false

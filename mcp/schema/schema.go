@@ -49,7 +49,7 @@ type Schema struct {
 	types      Types            // as declared; none for a schema that nothing fits
 	accepts    Types            // types, narrowed by enum and by the alternatives
 	keywords   []document.Field // those whose values are not schemas
-	enum       *document.Node   // also among the keywords
+	enum       *document.Node   // the values of enum or const
 	properties []Property
 	index      map[string]int // of properties, where they are many
 	required   []string

@@ -14,7 +14,7 @@ type writer struct {
 	out      []byte
 	profile  Profile
 	depth    int                // a schema at this level loses its members
-	prose    int                // one below this level loses its annotations
+	prose    int                // one below this level loses its prose
 	limit    int                // writing is given up once out is longer
 	fitting  bool               // inline is trying a depth
 	checking bool               // the reader is the validator, not a client
@@ -92,19 +92,20 @@ func (w *writer) schema(s *Schema, level int) {
 }
 
 func (w *writer) body(s *Schema, level int) {
-	cut := w.profile != Full && (level >= w.depth || slices.Contains(w.path, s.shape))
+	isScalar := !s.accepts.Has(Object|Array) && w.depth > 0 // its alternatives are its values
+	cut := w.profile != Full && (level >= w.depth && !isScalar || len(w.path) > MaxDepth || slices.Contains(w.path, s.shape))
 	w.types(s, cut)
 	for _, field := range s.keywords {
 		w.keyword(field.Key, field.Value, level)
 	}
 	if w.profile == Full {
-		w.rare(s, level+1)
+		w.rare(s, level)
 	}
 	w.path = append(w.path, s.shape)
-	w.items(s, level+1, cut)
+	w.items(s, level, cut)
 	if !cut {
-		w.members(s, level+1)
-		w.union(s, level+1)
+		w.members(s, level)
+		w.union(s, level)
 	}
 	w.path = w.path[:len(w.path)-1]
 }
@@ -112,7 +113,7 @@ func (w *writer) body(s *Schema, level int) {
 // published returns the types to declare. Where the alternatives are left out,
 // or there are only values, they are the ones that those imply.
 func (w *writer) published(s *Schema, cut bool) Types {
-	if w.profile != Full && (cut || s.union == nil) && s.types == Any {
+	if w.profile != Full && (cut || s.union == nil || s.enum != nil) && s.types == Any {
 		return s.accepts
 	}
 	return s.types
@@ -135,12 +136,15 @@ func (w *writer) types(s *Schema, cut bool) {
 	}
 }
 
+// prose is the keywords that a caller can most easily do without.
+var prose = []string{"description", "title", "examples", "default"}
+
 func (w *writer) keyword(name string, value *document.Node, level int) {
 	known := keywords[name]
 	switch {
 	case value == nil:
 		return
-	case !known.asserts && (w.checking || level > w.prose):
+	case !known.asserts && w.checking, level > w.prose && slices.Contains(prose, name):
 		return
 	case name == "pattern" && w.checking && !checkable(value.Text):
 		return
@@ -190,6 +194,17 @@ func (w *writer) items(s *Schema, level int, cut bool) {
 	}
 }
 
+// optionalCost is how many levels an optional property counts as. A required
+// one counts as one, so what a caller cannot avoid is the last to be cut.
+const optionalCost = 3
+
+func (p Property) cost() int {
+	if p.Required {
+		return 1
+	}
+	return optionalCost
+}
+
 func (w *writer) members(s *Schema, level int) {
 	closed := s.additional != nil && s.additional.types == 0
 	if len(s.properties) > 0 || closed {
@@ -198,7 +213,7 @@ func (w *writer) members(s *Schema, level int) {
 		for _, property := range s.properties {
 			if property.Schema.types != 0 || w.profile == Full {
 				w.key(property.Name)
-				w.schema(property.Schema, level)
+				w.schema(property.Schema, level+property.cost())
 			}
 		}
 		w.close('}')
@@ -217,7 +232,7 @@ func (w *writer) members(s *Schema, level int) {
 		w.literal("additionalProperties", "false")
 	default:
 		w.key("additionalProperties")
-		w.schema(s.additional, level)
+		w.schema(s.additional, level+optionalCost)
 	}
 }
 
@@ -228,7 +243,7 @@ func (w *writer) union(s *Schema, level int) {
 		w.schemas("oneOf", s.union, level)
 	case w.profile == Full:
 		w.schemas("anyOf", s.union, level)
-	case s.Keyword("enum") != nil || s.Keyword("const") != nil: // these say it all
+	case s.enum != nil: // which says it all
 	case w.profile == Gemini:
 		isNull := func(s *Schema) bool { return s.types == Null }
 		if union := slices.DeleteFunc(slices.Clone(s.union), isNull); len(union) > 0 {

@@ -31,8 +31,10 @@ type commandKey string
 func (in *instance) checkRemote() {
 	server := &in.Server
 	switch {
-	case in.Mode != modePassthrough && (server.Command != nil || server.Prefix != ""):
-		in.setup.Invalid(server.Pos, "server.command and server.prefix belong to mode %s", modePassthrough)
+	case in.Mode != modePassthrough && server.Command != nil:
+		in.setup.Invalid(server.Pos, "server.command belongs to mode %s", modePassthrough)
+	case in.Mode == modeListener && server.Prefix != "":
+		in.setup.Invalid(server.Pos, "server.prefix belongs on the plugins whose tools this listener serves")
 	case strings.Trim(server.Prefix, nameCharacters) != "":
 		in.setup.Invalid(server.Pos, "server.prefix may hold letters, digits, _, - and . only: clients refuse other names")
 	case len(server.Command) == 0 && len(server.Env) > 0:

@@ -38,7 +38,7 @@ type ServerConfig struct {
 	ForwardClientHeaders *bool                  `json:"forward_client_headers" doc:"Unset forwards trace context, request id and Accept-Language; true all; false none."`
 	ExposeREST           bool                   `json:"expose_rest" doc:"Also proxy plain HTTP requests on this route."`
 	AllowedOrigins       []string               `json:"allowed_origins" doc:"Browser origins, besides localhost, that may use the endpoint; * allows all."`
-	Prefix               string                 `json:"prefix" doc:"Goes before the names of a passthrough's tools and prompts in a listener."`
+	Prefix               string                 `json:"prefix" doc:"Goes before the names of this plugin's tools; for a passthrough, of its tools and prompts in a listener."`
 	Command              []config.Text          `json:"command" doc:"A stdio MCP server to run in place of a service: the program and its arguments."`
 	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH."`
 	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run; each caller has its own."`

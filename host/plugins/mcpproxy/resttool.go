@@ -45,7 +45,7 @@ var toolMethods = []string{
 func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index int) *restTool {
 	cfg, home, setup := &source.Tools[index], source.home(), source.setup
 	tool := &restTool{
-		name: toolName(cfg, home, index), pos: cfg.Pos, source: source,
+		name: source.Server.Prefix + toolName(cfg, home, index), pos: cfg.Pos, source: source,
 		fixed:          plugin.NewFixed(setup, cfg.Query, cfg.Headers),
 		policy:         in.policyFor(source, cfg.ACL),
 		timeout:        in.timeoutFor(source),

@@ -48,7 +48,7 @@ func (in *instance) restTools(route *plugin.Route, sources []*instance) *restToo
 
 func (t *restTools) add(tool *restTool) {
 	if first := t.byName[tool.name]; first != nil {
-		tool.source.setup.Invalid(tool.pos, "the tool at %s is also named %q; give one of them another name", first.pos, tool.name)
+		tool.source.setup.Invalid(tool.pos, "the tool at %s is also named %q; give one of them another name, or its plugin a server.prefix", first.pos, tool.name)
 		return
 	}
 	t.byName[tool.name] = tool

@@ -1,0 +1,77 @@
+package rest
+
+import (
+	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// Standalone returns the parameters and request body of a definition from a
+// document, spelled so that they need no document and give the same listing.
+// Overrides are not applied.
+func Standalone(def Definition, profile Profile) (parameters, requestBody *document.Node) {
+	if profile == schema.Gemini {
+		profile = schema.Portable // which reduces to it again
+	}
+	def.Overrides = nil
+	c := compiler{def: def, schemas: def.Schemas}
+	t := &Tool{fixed: fixedNames{def.FixedQuery, def.FixedHeaders}}
+	c.compileArguments(t)
+
+	for _, a := range t.arguments {
+		published, _ := document.Parse("schema.json", a.schema.AppendJSON(nil, profile))
+		media := document.NewObject(document.Field{Key: "schema", Value: published})
+		if a.in == inBody {
+			requestBody = a.bodyObject(media)
+			continue
+		}
+		if parameters == nil {
+			parameters = document.NewArray()
+		}
+		parameters.Items = append(parameters.Items, a.parameterObject(media))
+	}
+	return parameters, requestBody
+}
+
+func (a *argument) parameterObject(media *document.Node) *document.Node {
+	node := document.NewObject()
+	node.Set("name", document.NewString(a.wireName))
+	node.Set("in", document.NewString(string(a.in)))
+	if a.required {
+		node.Set("required", document.NewBool(true))
+	}
+	if a.schema.Accepts().Has(schema.Array|schema.Object) || a.style.name == label || a.style.name == matrix {
+		a.style.spell(node)
+	}
+	if a.style.json {
+		node.Set("content", document.NewObject(document.Field{Key: mediaJSON, Value: media}))
+	} else {
+		node.Set("schema", media.Get("schema"))
+	}
+	return node
+}
+
+func (s style) spell(node *document.Node) {
+	node.Set("style", document.NewString(s.name))
+	node.Set("explode", document.NewBool(s.explode))
+}
+
+func (a *argument) bodyObject(media *document.Node) *document.Node {
+	encodings := document.NewObject()
+	for _, name := range a.body.encoded {
+		field := document.NewObject()
+		if style, ok := a.body.styles[name]; ok {
+			style.spell(field)
+		}
+		if partType := a.body.partTypes[name]; partType != "" {
+			field.Set("contentType", document.NewString(partType))
+		}
+		encodings.Set(name, field)
+	}
+	if len(encodings.Fields) > 0 {
+		media.Set("encoding", encodings)
+	}
+	return document.NewObject(
+		document.Field{Key: "required", Value: document.NewBool(a.required)},
+		document.Field{Key: "content", Value: document.NewObject(document.Field{Key: a.body.contentType, Value: media})},
+	)
+}
