@@ -29,13 +29,13 @@ type Change struct {
 }
 
 func compare(current, next *host.Snapshot) []Change {
-	before := records(current)
+	before := current.Records()
 	remaining := map[string]config.Record{}
 	for _, record := range before {
 		remaining[record.Label] = record
 	}
 	changes := []Change{}
-	for _, record := range records(next) {
+	for _, record := range next.Records() {
 		old, existed := remaining[record.Label]
 		delete(remaining, record.Label)
 		if !existed {

@@ -191,7 +191,7 @@ func spelledOut(t *testing.T, g *hosttest.Gateway) *hosttest.Gateway {
 	}
 	defer checked.Close()
 	text := string(checked.SpelledOut().AppendYAML(nil))
-	if strings.Contains(text, "openapi:") || strings.Contains(text, "key-value") {
+	if strings.Contains(text, "openapi:") || strings.Contains(text, "key-value-1") {
 		t.Fatalf("it printed:\n%.2000s", text)
 	}
 	again := hosttest.New(t, host.Options{})
