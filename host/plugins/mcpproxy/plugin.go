@@ -61,6 +61,14 @@ func (in *instance) home() *plugin.Route {
 	return nil
 }
 
+// admit runs the guards of the route to which one of the instance's tools leads.
+func (in *instance) admit(call *plugin.Call, route *plugin.Route) error {
+	if in.setup.Plugin.Unsupported {
+		return plugin.ErrUnavailable
+	}
+	return call.Admit(route)
+}
+
 // serves reports whether the instance is a listener that takes in source.
 func (in *instance) serves(source *instance) bool {
 	return in.Mode == modeListener && source.Mode != modeListener && slices.Contains(source.setup.Plugin.Tags, in.Server.Tag)

@@ -136,7 +136,7 @@ func (r *toolRules) describe() string {
 func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	call := plugin.From(ctx)
 	if s.route != call.Route && call.Kept(operator{}) == nil {
-		if err := s.admit(call); err != nil && req.Method == mcp.MethodCallTool {
+		if err := s.source.admit(call, s.route); err != nil && req.Method == mcp.MethodCallTool {
 			return failure(err)
 		} else if err != nil {
 			response := refuse(err)
@@ -170,13 +170,6 @@ func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respo
 		response.Result, _ = sjson.SetBytes(response.Result, "cacheScope", "private") // the member is there
 	}
 	return response
-}
-
-func (s *remoteServer) admit(call *plugin.Call) error {
-	if s.source.setup.Plugin.Unsupported {
-		return plugin.ErrUnavailable
-	}
-	return call.Admit(s.route)
 }
 
 func (s *remoteServer) filtersAnyReply() bool {

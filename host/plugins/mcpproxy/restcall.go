@@ -18,14 +18,14 @@ import (
 // call is one tool call, from its arguments to its result.
 func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request) mcp.Response {
 	call.ToolRoute = t.route
+	// The ACL holds for the caller as the listener knows it, and as the tool's route then does.
+	if t.policy.allows(call) {
+		if err := t.source.admit(call, t.route); err != nil {
+			return failure(err)
+		}
+	}
 	if err := t.policy.checkCall(call, t.name); err != nil {
 		return mcp.Fail(err)
-	}
-	if t.source.setup.Plugin.Unsupported {
-		return failure(plugin.ErrUnavailable)
-	}
-	if err := call.Admit(t.route); err != nil {
-		return failure(err)
 	}
 	if err := call.AdmitTool(t.route, t.name); err != nil {
 		return refuse(err)

@@ -1,0 +1,119 @@
+package openidconnect_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/host/hosttest"
+)
+
+type claims = hosttest.Claims
+
+func start(t *testing.T, settings string) (*hosttest.Gateway, *hosttest.Issuer, *hosttest.API) {
+	issuer, api := hosttest.NewIssuer(t), hosttest.NewAPI(t, hosttest.JSON("{}"))
+	settings = fmt.Sprintf("{issuer: '%s/.well-known/openid-configuration', %s}", issuer.URL, settings)
+	return hosttest.StartPlugin(t, "openid-connect", settings, api), issuer, api
+}
+
+func TestRequirements(t *testing.T) {
+	g, issuer, _ := start(t, `audience_required: [api, a b], scopes_required: [read], groups_required: [staff],
+  roles_claim: [realm, roles], roles_required: [dev ops], claims_forbidden: [act], forbidden_error_message: No.`)
+	for want, changes := range map[int][]claims{
+		200: {{}, {"aud": []string{"b", "a"}}},
+		401: {{"aud": "a"}, {"aud": "a b"}, {"iss": "https://other.test"}},
+		403: {{"scope": "write"}, {"groups": []string{"staff of none"}}, {"realm": claims{"roles": []string{"dev"}}}, {"act": "x"}},
+	} {
+		for _, change := range changes {
+			all := claims{"scope": "read", "groups": []string{"staff"}, "realm": claims{"roles": []string{"ops", "dev"}}}
+			for name, value := range change {
+				all[name] = value
+			}
+			if reply := g.Call("/mcp", "read", "{}", issuer.Bearer(all)); reply.Status != want || want == 403 && reply.Get("message").Str != "No." {
+				t.Errorf("%v gave %d %s", change, reply.Status, reply.Body)
+			}
+		}
+	}
+	g.Do("GET", "/api", "").Want(t, 401, `WWW-Authenticate: Bearer realm="sluice", scope="read"`)
+}
+
+func TestAuthMethods(t *testing.T) {
+	const client = "client_id: [gateway], client_secret: [s], "
+	for settings, want := range map[string][2]int{
+		"":                                     {200, 401},
+		client:                                 {200, 200},
+		client + "auth_methods: [bearer]":      {200, 401},
+		client + "auth_methods: introspection": {401, 200},
+		client + "introspect_jwt_tokens: true": {401, 200},
+		client + "introspect_jwt_tokens: true, auth_methods: [bearer]": {401, 401},
+	} {
+		t.Run(settings, func(t *testing.T) {
+			g, issuer, _ := start(t, settings)
+			g.Do("GET", "/api", "", issuer.Bearer(nil)).Want(t, want[0]) // which introspection does not know
+			g.Do("GET", "/api", "", issuer.Opaque(nil)).Want(t, want[1])
+		})
+	}
+}
+
+func TestIssuersName(t *testing.T) {
+	const public = "https://public.test"
+	g, issuer, _ := start(t, "")
+	issuer.Answer("/.well-known/openid-configuration", hosttest.JSON(`{"issuer":"`+public+`","jwks_uri":"`+issuer.URL+`/keys"}`))
+	g.Do("GET", "/api", "", issuer.Bearer(claims{"iss": public})).Want(t, 200)
+
+	g, issuer, _ = start(t, "issuers_allowed: ['"+public+"']")
+	g.Do("GET", "/api", "", issuer.Bearer(claims{"iss": public})).Want(t, 200)
+	g.Do("GET", "/api", "", issuer.Bearer(nil)).Want(t, 401)
+}
+
+func TestTokenIsSentOnOnlyIfSaidSo(t *testing.T) {
+	for settings, want := range map[string][]string{
+		"upstream_headers_claims: [sub], upstream_headers_names: [X-User]": {"Authorization: ", "X-User: ann"},
+		"hide_credentials: false":                              {"Authorization: Bearer TOKEN"},
+		"upstream_access_token_header: 'authorization:bearer'": {"Authorization: Bearer TOKEN"},
+		"upstream_access_token_header: X-Token":                {"Authorization: ", "X-Token: TOKEN"},
+	} {
+		g, issuer, api := start(t, settings)
+		header := issuer.Bearer(nil)
+		reply := g.Do("GET", "/api", "", header)
+		for _, line := range want {
+			hosttest.Reply{Status: reply.Status, Header: api.Last().Header}.Want(t, 200, strings.Replace(line, "TOKEN", strings.Fields(header)[2], 1))
+		}
+	}
+}
+
+func TestKeyOrToken(t *testing.T) {
+	issuer, api := hosttest.NewIssuer(t), hosttest.NewAPI(t, hosttest.JSON("{}"))
+	g := hosttest.Start(t, `
+consumers:
+- {username: bob, keyauth_credentials: [{key: bob-key}]}
+- {username: ann}
+- {username: nobody, plugins: [{name: request-termination, config: {status_code: 401}}]}
+plugins:
+- {name: key-auth, config: {anonymous: nobody}}
+- {name: openid-connect, config: {issuer: %q, anonymous: nobody, consumer_claims: [[email], [sub]], consumer_optional: true}}
+services: [{url: %q, routes: [{paths: [/]}]}]`, issuer.URL, api.URL)
+	for header, want := range map[string]string{"apikey: bob-key": "bob", issuer.Bearer(nil): "ann", issuer.Bearer(claims{"sub": "new"}): ""} {
+		reply := g.Do("GET", "/", "", header)
+		hosttest.Reply{Status: reply.Status, Header: api.Last().Header}.Want(t, 200, "X-Consumer-Username: "+want, "X-Anonymous-Consumer: ")
+	}
+	g.Do("GET", "/", "", "apikey: wrong", "Authorization: Bearer wrong").Want(t, 401)
+	issuer.Rotate()
+	issuer.Close()
+	g.Do("GET", "/", "", issuer.Bearer(nil)).Want(t, 503)
+}
+
+func TestWhatIsRefusedAndWhatIsIgnored(t *testing.T) {
+	start(t, "session_secret: s, login_action: redirect, upstream_id_token_header: null, verify_signature: true, token_exchange: {cache: {enabled: true}}")
+	const issuer = "{issuer: 'https://id.test', "
+	hosttest.WantProblems(t, "openid-connect", map[string]string{
+		issuer + "auth_methods: [bearer, authorization_code]}": `["authorization_code"] are not supported`,
+		issuer + "verify_signature: false}":                    "verify_signature is supported only as true",
+		issuer + "downstream_id_token_header: X}":              "downstream_id_token_header is not supported",
+		issuer + "domains: [a.test]}":                          "domains is not supported",
+		issuer + "proof_of_possession_dpop: strict}":           "proof_of_possession_dpop",
+		issuer + "bearer_token_param_type: [cookie]}":          "only from the Authorization header",
+		issuer + "scope_required: [a]}":                        "scopes_required",
+		issuer + "upstream_headers_names: [X-A]}":              "go in pairs",
+	})
+}
