@@ -28,7 +28,8 @@ func OwnsHeader(name []byte) bool {
 	case fasthttp.HeaderAccept, fasthttp.HeaderContentType, mcp.HeaderVersion, mcp.HeaderSession, mcp.HeaderMethod, mcp.HeaderName, headerLastEvent:
 		return true
 	}
-	return isParam(name)
+	// CGI-style servers take _ for -.
+	return isParam(name) || bytes.IndexByte(name, '_') >= 0 && OwnsHeader(fasthttp.AppendNormalizedHeaderKeyBytes(nil, bytes.ReplaceAll(name, []byte("_"), []byte("-"))))
 }
 
 func isParam(name []byte) bool { return bytes.HasPrefix(name, []byte(mcp.HeaderParam)) }

@@ -43,7 +43,7 @@ func start(t *testing.T, settings string) *world {
 
 func (w *world) configure(settings string) {
 	if !strings.Contains(settings, "authorization_servers") {
-		settings = "authorization_servers: [ISSUER], " + settings
+		settings = "authorization_servers: ['ISSUER'], " + settings
 	}
 	settings = strings.ReplaceAll("{resource: "+resource+", "+settings+"}", "ISSUER", w.issuer.URL)
 	w.Load("%s", strings.Replace(hosttest.WithPlugin("ai-mcp-oauth2", settings, w.api.URL), "plugins:\n", `
@@ -196,7 +196,7 @@ func TestKeyRotation(t *testing.T) {
 
 func TestSeveralIssuersAreKeptApart(t *testing.T) {
 	second := hosttest.NewIssuer(t)
-	w := start(t, "authorization_servers: [ISSUER/, "+second.URL+"]")
+	w := start(t, "authorization_servers: ['ISSUER/', '"+second.URL+"']")
 	w.read(w.issuer.Bearer(good(nil))).Want(t, 200)
 	first := w.api.Last().Header.Get("X-Credential-Identifier")
 	w.read(second.Bearer(good(nil))).Want(t, 200)

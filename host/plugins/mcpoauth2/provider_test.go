@@ -134,9 +134,8 @@ func TestLimitsOfAProvidersReplies(t *testing.T) {
 		w.configure(introspecting)
 		w.read("Authorization: Bearer opaque").Want(t, want)
 		w.issuer.Answer("/keys", padded(keys, idp.MaxReply+over))
-		w.configure("")
+		w.configure("jwks_cache_ttl: 0")
 		w.read(w.issuer.Bearer(good(nil))).Want(t, want)
-		w.configure("jwks_cache_ttl: 1") // which drops the keys
 	}
 }
 
