@@ -192,3 +192,15 @@ func BenchmarkParse(b *testing.B) {
 		})
 	}
 }
+
+func TestColonsInAFlowList(t *testing.T) {
+	for text, want := range map[string]string{
+		`{a: [http://x:1/p, read:user, 1:2, ::1, a:b:c, X-A:b c]}`: `{"a":["http://x:1/p","read:user","1:2","::1","a:b:c","X-A:b c"]}`,
+		`{a: [b: c, "d":e, {f: [g:true]}], h: i:j}`:                `{"a":[{"b":"c"},{"d":"e"},{"f":["g:true"]}],"h":"i:j"}`,
+	} {
+		node, err := document.Parse("f", []byte(text))
+		if got := string(node.AppendJSON(nil)); err != nil || got != want {
+			t.Errorf("%s gave %s, %v", text, got, err)
+		}
+	}
+}

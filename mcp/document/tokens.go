@@ -139,3 +139,29 @@ func (r *yamlReader) checkShape(tokens token.Tokens) error {
 	}
 	return nil
 }
+
+// rejoinColons works around the library's cutting of a list's item inside {},
+// such as read:user or http://host:80, into a mapping.
+func rejoinColons(tokens token.Tokens) token.Tokens {
+	var open []token.Type
+	kept := tokens[:0]
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			open = append(open, t.Type)
+		case token.SequenceEndType, token.MappingEndType:
+			open = open[:max(len(open)-1, 0)]
+		}
+		last := len(kept) - 1
+		inList := len(open) > 0 && open[len(open)-1] == token.SequenceStartType
+		touches := t.Indicator == token.NotIndicator && t.Value != "" && strings.HasPrefix(t.Origin, t.Value)
+		if inList && touches && kept[last].Type == token.MappingValueType && kept[last-1].Indicator != token.QuotedScalarIndicator {
+			t.Type, t.Value, kept = token.StringType, ":"+t.Value, kept[:last]
+			if head := kept[last-1]; head.Indicator == token.NotIndicator {
+				t.Value, kept = head.Value+t.Value, kept[:last-1]
+			}
+		}
+		kept = append(kept, t)
+	}
+	return kept
+}

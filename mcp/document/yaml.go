@@ -44,7 +44,7 @@ func parseYAML(name string, text []byte) (root *Node, err error) {
 		}
 	}()
 	r := yamlReader{name: name, anchors: map[string]anchor{}}
-	tokens := mendTokens(lexer.Tokenize(string(text)))
+	tokens := mendTokens(rejoinColons(lexer.Tokenize(string(text))))
 	if err := cmp.Or(r.checkTokens(tokens), r.checkShape(tokens)); err != nil {
 		return nil, err
 	}
