@@ -53,8 +53,8 @@ func testConformance(t *testing.T, guest string) {
 	if rejection == nil || rejection.Reason != "no" || refused[abi.Status] != "429" {
 		t.Errorf("rejection %v with status %q", rejection, refused[abi.Status])
 	}
-	if failed := wantFailure(t, pool.Run(OnRequest, &fields{abi.Tool: "fail"}), "the filter failed"); failed.Detail != "no" {
-		t.Errorf("detail %q", failed.Detail)
+	if detail := wantFailure(t, pool.Run(OnRequest, &fields{abi.Tool: "fail"}), "the filter failed"); detail != "no" {
+		t.Errorf("detail %q", detail)
 	}
 	_, err := NewPool(compiled(t, guest), Options{Config: []byte("0")})
 	wantError(t, err, "the filter refused its configuration: no")

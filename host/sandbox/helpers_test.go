@@ -90,12 +90,13 @@ func wantError(t *testing.T, err error, want string) {
 	}
 }
 
-func wantFailure(t *testing.T, err error, want string) *Failure {
+// wantFailure returns the failure's detail.
+func wantFailure(t *testing.T, err error, want string) string {
 	t.Helper()
 	wantError(t, err, want)
 	failed, ok := errors.AsType[*Failure](err)
 	if !ok {
 		t.Fatalf("got a %T, want a *Failure", err)
 	}
-	return failed
+	return failed.Detail
 }

@@ -8,6 +8,7 @@ package meter
 
 import "github.com/sluice/sluice/host/sandbox/internal/wasm"
 
+// The names by which a metered module and its host meet.
 const (
 	// HostModule and RefuelImport name the added import, `() -> i32`. It
 	// returns new fuel, or does not return. A module starts with none.

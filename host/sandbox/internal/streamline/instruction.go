@@ -4,7 +4,7 @@ import "github.com/sluice/sluice/host/sandbox/internal/wasm"
 
 // The vector instructions that simplify writes, numbered after the plain ones.
 const (
-	opV128Load  = wasm.OpVector<<8 | 0
+	opV128Load  = wasm.OpVector << 8
 	opV128Store = wasm.OpVector<<8 | 11
 	opV128Zero  = wasm.OpVector<<8 | 12
 

@@ -29,7 +29,10 @@ const (
 )
 
 // The kinds of imports and exports that a rewriter tells apart.
-const KindFunction, KindGlobal = 0, 3
+const (
+	KindFunction = 0
+	KindGlobal   = 3
+)
 
 var sectionOrder = []byte{
 	SectionType, SectionImport, SectionFunction, SectionTable, SectionMemory, SectionGlobal,
