@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -133,21 +132,6 @@ func TestGuestHasClockAndRandomnessButNothingElse(t *testing.T) {
 	}
 	if words[4] == strings.Fields(reports[1])[4] {
 		t.Errorf("two instances drew %s", words[4])
-	}
-}
-
-// The stack limit reads a private field of wazero's, which an update could rename.
-func TestStackSizeIsKnown(t *testing.T) {
-	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
-		t.Skip("wazero interprets here")
-	}
-	in, err := newPool(t, "hostile.wasm", Options{}).get()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer in.close()
-	if stackSize(in.hooks[OnResponse]) == 0 {
-		t.Error("wazero's stack was not found")
 	}
 }
 

@@ -3,11 +3,8 @@ package sandbox
 import (
 	"bytes"
 	"crypto/rand"
-	"reflect"
 	"runtime"
 	"time"
-
-	"github.com/tetratelabs/wazero/api"
 )
 
 const (
@@ -75,15 +72,6 @@ func (in *instance) sleep(nanoseconds int64) {
 	in.spend(now() - in.watch.resumed + duration)
 	time.Sleep(duration)
 	in.watch.resumed = now()
-}
-
-// stackSize returns the size of the native stack that wazero keeps for a
-// function. It has no setting for that, and alone would let each grow to 100 MB.
-func stackSize(function api.Function) int {
-	if stack := reflect.Indirect(reflect.ValueOf(function)).FieldByName("stack"); stack.Kind() == reflect.Slice {
-		return stack.Len()
-	}
-	return 0
 }
 
 // print collects the call's output.

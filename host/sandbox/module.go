@@ -125,6 +125,7 @@ func newModule(metered []byte, cache wazero.CompilationCache) (*Module, error) {
 		free(engine)
 		return nil, fmt.Errorf("the module does not compile: %w", err)
 	}
+	dropBodies(compiled)
 	module := &Module{runtime: engine, compiled: compiled}
 	runtime.AddCleanup(module, free, engine)
 	return module, nil

@@ -13,6 +13,7 @@ const (
 type coder struct {
 	*module
 	check, bulkCheck []byte
+	allLocals        uint64
 
 	body  []byte // reused for each function's output
 	joins []int  // for each open block, the longest run on the paths that meet at its end
@@ -85,6 +86,9 @@ func (c *coder) locals() {
 	}
 	if total > MaxLocals {
 		c.Fail("a function has %d locals; the limit is %d", total, MaxLocals)
+	}
+	if c.allLocals += total; c.allLocals > MaxModuleLocals {
+		c.Fail("it has over %d locals in all", MaxModuleLocals)
 	}
 }
 

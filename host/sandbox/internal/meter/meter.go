@@ -23,7 +23,8 @@ const (
 const (
 	MaxTables       = 4
 	MaxTableEntries = 1 << 18
-	MaxLocals       = 50_000
+	MaxLocals       = 50_000 // in one function
+	MaxModuleLocals = 100 * MaxLocals
 )
 
 // Rewrite returns the module metered, with its tables capped. It checks structure

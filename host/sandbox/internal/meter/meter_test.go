@@ -30,8 +30,11 @@ func with(id byte, content ...byte) wasm.Module {
 	return s
 }
 
-func withLocals(n uint32) wasm.Module {
-	return withBody(append(wasm.AppendU32([]byte{1}, n), wasm.TypeI32, wasm.OpEnd)...)
+func withLocals(functions byte, locals uint32) wasm.Module {
+	body := wasm.AppendSized(nil, append(wasm.AppendU32([]byte{1}, locals), wasm.TypeI32, wasm.OpEnd))
+	module := with(wasm.SectionFunction, append([]byte{functions}, make([]byte, functions)...)...)
+	module[wasm.SectionCode] = append([]byte{functions}, bytes.Repeat(body, int(functions))...)
+	return module
 }
 
 func withTables(count int, entries uint32) wasm.Module {
@@ -53,20 +56,21 @@ func TestRefusals(t *testing.T) {
 		module wasm.Module
 		want   string
 	}{
-		"setting the fuel":      {withBody(0, wasm.OpI32Const, 1, wasm.OpGlobalSet, 1, wasm.OpEnd), "global 1"},
-		"exporting the fuel":    {with(wasm.SectionExport, 1, 1, 'f', wasm.KindGlobal, 1), "global 1"},
-		"importing refuel":      {with(wasm.SectionImport, append(refuel, wasm.KindFunction, 0)...), "does not provide"},
-		"importing a memory":    {with(wasm.SectionImport, 1, 1, 'a', 1, 'b', 2, 0, 1), "does not provide"},
-		"calling past the end":  {withBody(0, wasm.OpCall, 1, wasm.OpEnd), "function 1"},
-		"a tail call":           {withBody(0, 0x12, 0, wasm.OpEnd), "instruction 0x12"},
-		"an atomic instruction": {withBody(0, 0xfe, 3, 0, wasm.OpEnd), "instruction 0xfe"},
-		"a padded opcode":       {withBody(0, wasm.OpVector, 0x8c, 0, wasm.OpEnd), "malformed"},
-		"shared memory":         {with(wasm.SectionMemory, 1, 3, 1, 1), "malformed"},
-		"a false count":         {with(wasm.SectionData, 0xff, 0xff, 0xff, 0xff, 0x0f), "cut short"},
-		"code after the end":    {withBody(0, wasm.OpEnd, wasm.OpNop), "after its end"},
-		"too many locals":       {withLocals(MaxLocals + 1), "50001 locals"},
-		"too many tables":       {withTables(MaxTables+1, 0), "5 tables"},
-		"too large a table":     {withTables(1, MaxTableEntries+1), "262145 entries"},
+		"setting the fuel":       {withBody(0, wasm.OpI32Const, 1, wasm.OpGlobalSet, 1, wasm.OpEnd), "global 1"},
+		"exporting the fuel":     {with(wasm.SectionExport, 1, 1, 'f', wasm.KindGlobal, 1), "global 1"},
+		"importing refuel":       {with(wasm.SectionImport, append(refuel, wasm.KindFunction, 0)...), "does not provide"},
+		"importing a memory":     {with(wasm.SectionImport, 1, 1, 'a', 1, 'b', 2, 0, 1), "does not provide"},
+		"calling past the end":   {withBody(0, wasm.OpCall, 1, wasm.OpEnd), "function 1"},
+		"a tail call":            {withBody(0, 0x12, 0, wasm.OpEnd), "instruction 0x12"},
+		"an atomic instruction":  {withBody(0, 0xfe, 3, 0, wasm.OpEnd), "instruction 0xfe"},
+		"a padded opcode":        {withBody(0, wasm.OpVector, 0x8c, 0, wasm.OpEnd), "malformed"},
+		"shared memory":          {with(wasm.SectionMemory, 1, 3, 1, 1), "malformed"},
+		"a false count":          {with(wasm.SectionData, 0xff, 0xff, 0xff, 0xff, 0x0f), "cut short"},
+		"code after the end":     {withBody(0, wasm.OpEnd, wasm.OpNop), "after its end"},
+		"too many locals":        {withLocals(1, MaxLocals+1), "50001 locals"},
+		"too many locals in all": {withLocals(101, MaxLocals), "locals in all"},
+		"too many tables":        {withTables(MaxTables+1, 0), "5 tables"},
+		"too large a table":      {withTables(1, MaxTableEntries+1), "262145 entries"},
 	} {
 		if _, err := Rewrite(test.module); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
@@ -75,7 +79,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestModulesAtTheLimitsPass(t *testing.T) {
-	for _, module := range []wasm.Module{withLocals(MaxLocals), withTables(MaxTables, MaxTableEntries), {}} {
+	for _, module := range []wasm.Module{withLocals(100, MaxLocals), withTables(MaxTables, MaxTableEntries), {}} {
 		metered, err := Rewrite(module)
 		if err == nil {
 			err = validate(metered)
