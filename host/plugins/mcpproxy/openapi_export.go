@@ -44,6 +44,11 @@ func (e *exporter) tool(index int) *document.Node {
 		cfg.Path, cfg.Host = e.locate(tool, cfg.Method)
 	}
 	plain := config.Encode(&cfg)
+	for name, change := range cfg.Arguments {
+		if change.Value != nil { // which a dump would hide
+			plain.Get("arguments").Get(name).Set("value", change.Value)
+		}
+	}
 	masked := e.setup.Config.Mask(plain)
 	for _, field := range plain.Fields {
 		switch field.Key {
@@ -76,7 +81,7 @@ func (e *exporter) locate(tool *restTool, method string) (path, host string) {
 var unknownServer = &config.Service{Protocol: "https", Host: "name-the-upstream.invalid"}
 
 // serverService is a service that only tools reach: its route serves MCP alone, and no tools.
-const serverService = `{"url":%q,"routes":[{"hosts":[%q],"plugins":[{"name":"ai-mcp-proxy","config":{"mode":"conversion-listener"}}]}]}`
+const serverService = `{"url":%q,"routes":[{"name":%[2]q,"hosts":[%[2]q],"plugins":[{"name":"ai-mcp-proxy","config":{"mode":"conversion-listener"}}]}]}`
 
 // hostFor gives a server of the document a service. The first is the route's own.
 func (e *exporter) hostFor(server *config.Service) string {

@@ -197,7 +197,7 @@ func spelledOut(t *testing.T, g *hosttest.Gateway) *hosttest.Gateway {
 	again := hosttest.New(t, host.Options{})
 	again.Env["API_K"], again.Env["SECRET"] = "key-value-1", "leaked"
 	if err := again.TryLoad(text); err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v\n%.4000s", err, text)
 	}
 	return again
 }

@@ -270,7 +270,7 @@ func TestMistakesInAPassthroughAreNamed(t *testing.T) {
 		"mode: passthrough-listener, server: {command: [a], prefix: 'a b'}":       "server.prefix may hold",
 		"mode: passthrough-listener, server: {env: {A: b}}":                       "which is not set",
 		"mode: passthrough-listener, server: {command: [a]}, tools: [{path: /x}]": "needs a name",
-		"mode: listener, server: {tag: a, command: [a]}":                          "belong to mode passthrough-listener",
+		"mode: listener, server: {tag: a, command: [a]}":                          "belongs to mode passthrough-listener",
 	} {
 		err := gateway.TryLoad("routes: [{paths: [/mcp], plugins: [{name: ai-mcp-proxy, config: {" + settings + "}}]}]")
 		if err == nil || !strings.Contains(err.Error(), want) {
