@@ -37,7 +37,9 @@ func TestServeAnOpenAPIDocument(t *testing.T) {
 func TestToolsOfAnOpenAPIDocument(t *testing.T) {
 	dir := t.TempDir()
 	hosttest.WriteFile(t, dir, "api.yaml", notes)
-	tools := func(args ...string) string { return hosttest.Sluice(t, dir, append([]string{"tools"}, args...)...).Output() }
+	tools := func(args ...string) string {
+		return hosttest.Sluice(t, dir, append([]string{"tools"}, args...)...).Output()
+	}
 	listed := tools("--openapi", "api.yaml", "--json")
 	sizes := gjson.Get(listed, "@ugly").Array()
 	first, second := tokens([]byte(sizes[0].Raw)), tokens([]byte(sizes[1].Raw))

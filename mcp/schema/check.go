@@ -20,8 +20,8 @@ import (
 // the library's one hook that can end such a search.
 const stepFormat = "step"
 
-// MaxSteps, plus an allowance for the value's size, bounds how often a check
-// may enter a repeated schema.
+// MaxSteps bounds how often a check may enter a repeated schema. A large value
+// gets an allowance on top.
 const MaxSteps = 10_000
 
 // checker is the library's form of a schema, compiled on first use: most tools
