@@ -44,8 +44,9 @@ func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
 			s.load.Instances = append(s.load.Instances, instance)
 		}
 	}
+	attacher := newAttacher(cfg, instances)
 	for _, route := range s.Routes {
-		attach(route, cfg, instances)
+		attacher.attach(route)
 	}
 	for _, route := range s.Routes {
 		if instance := route.Find(func(i *plugin.Instance) bool { return i.Endpoint != nil }); instance != nil {
@@ -64,7 +65,7 @@ func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
 			delete(instances, configured)
 		}
 	}
-	attach(s.unrouted, cfg, instances)
+	newAttacher(cfg, instances).attach(s.unrouted)
 
 	slices.Sort(s.Files)
 	s.Files = slices.Compact(s.Files)
@@ -100,18 +101,49 @@ func buildInstance(load *plugin.Load, configured *config.Plugin) *plugin.Instanc
 	return &plugin.Instance{Kind: kind, Config: configured, Hooks: kind.Build(setup, settings)}
 }
 
-func attach(route *plugin.Route, cfg *config.Config, instances map[*config.Plugin]*plugin.Instance) {
+// attacher puts instances on routes. Routes without an instance of their own
+// share one slot, which may hold an instance for each of thousands of consumers.
+type attacher struct {
+	config    *config.Config
+	instances map[*config.Plugin]*plugin.Instance
+	// shared is by the first element of a list that PluginsFor shares.
+	shared map[**config.Plugin]candidates
+}
+
+type candidates struct {
+	slot        *plugin.Slot
+	unsupported bool
+}
+
+func newAttacher(cfg *config.Config, instances map[*config.Plugin]*plugin.Instance) *attacher {
+	return &attacher{cfg, instances, map[**config.Plugin]candidates{}}
+}
+
+func (a *attacher) attach(route *plugin.Route) {
 	route.Unavailable = route.Unsupported || route.Service != nil && route.Service.Unsupported
-	for _, candidates := range cfg.PluginsFor(route.Route) {
-		var built []*plugin.Instance
-		for _, configured := range candidates {
-			route.Unavailable = route.Unavailable || configured.Unsupported
-			if instance := instances[configured]; instance != nil {
-				built = append(built, instance)
-			}
+	for _, list := range a.config.PluginsFor(route.Route) {
+		found, known := a.shared[&list[0]]
+		if !known {
+			found = a.gather(list)
+			a.shared[&list[0]] = found
 		}
-		if len(built) > 0 {
-			route.Attach(built)
+		route.Unavailable = route.Unavailable || found.unsupported
+		if found.slot != nil {
+			route.Attach(found.slot)
 		}
 	}
+}
+
+func (a *attacher) gather(list []*config.Plugin) (found candidates) {
+	var built []*plugin.Instance
+	for _, configured := range list {
+		found.unsupported = found.unsupported || configured.Unsupported
+		if instance := a.instances[configured]; instance != nil {
+			built = append(built, instance)
+		}
+	}
+	if len(built) > 0 {
+		found.slot = plugin.NewSlot(built)
+	}
+	return found
 }

@@ -144,11 +144,11 @@ func (c *Control) Accept(ctx context.Context, sent *pack.Pack, mode Mode) (*Outc
 
 	if mode == DryRun {
 		next, err := c.Gateway.Check(c.Allow.confine(sent))
-		defer next.Close()
-		if err != nil {
-			return nil, err
+		if err == nil {
+			err = review(next)
 		}
-		return outcome, review(next)
+		next.Close()
+		return outcome, err
 	}
 	next, err := c.Gateway.ApplyIf(c.Allow.confine(sent), func(next *host.Snapshot) error {
 		if err := review(next); err != nil {

@@ -195,14 +195,8 @@ func (l *linker) checkPlugin(p *Plugin) {
 	if p.Consumer != nil && p.ConsumerGroup != nil {
 		l.invalid(p.Pos, "a plugin takes a consumer or a consumer_group, not both; remove one")
 	}
-	if p.Route == nil {
-		return
-	}
-	if p.Service != nil && p.Route.Service != p.Service {
+	if p.Route != nil && p.Service != nil && p.Route.Service != p.Service {
 		l.invalid(p.Pos, "the plugin would never run, since its route is not of its service; remove one of the two")
-	}
-	if !p.runsOn(p.Route) && !p.Route.Unsupported {
-		l.invalid(p.Pos, "the plugin would never run, since it shares no protocol with its route; remove its protocols")
 	}
 }
 

@@ -104,7 +104,7 @@ type Plugin struct {
 	Name         string         `json:"name" check:"required"`
 	InstanceName string         `json:"instance_name"`
 	Config       *document.Node `json:"config"` // never nil
-	Protocols    []string       `json:"protocols" default:"http,https" doc:"The plugin runs on routes that accept one of these."`
+	Protocols    []string       `json:"protocols" default:"http,https" doc:"With http or https among them, the plugin runs on both."`
 	Ordering     Refused        `json:"ordering"`
 	Condition    Refused        `json:"condition"`
 	Partials     Refused        `json:"partials"`

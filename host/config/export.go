@@ -111,7 +111,7 @@ func exportPlugin(p *Plugin, settings any, fields *document.Node) {
 	if settings == nil {
 		fields.Set("config", &document.Node{Kind: document.String, Text: string(p.Config.AppendJSON(nil)), Secret: true})
 	} else {
-		Decode(p.Config, settings) // its problems were reported at load
+		_ = Decode(p.Config, settings) // its problems were reported at load
 		fields.Set("config", encode(reflect.ValueOf(settings), &field{}))
 	}
 	fields.Set("enabled", document.NewBool(true))

@@ -128,59 +128,59 @@ plugins:
 	var text struct {
 		Key config.Text `json:"key"`
 	}
-	config.Decode(settings.Get("deep").Items[0], &text)
+	_ = config.Decode(settings.Get("deep").Items[0], &text)
 	expect(t, "a:13 {hunter2-vault true a:12}", cfg.Plugins[1].Pos, text.Key)
 	expect(t, `$MY_KEY $APP_JSON "$DECK_PORT" 810`, cfg.Redact(config.Problems{{Message: `hunter2-vault hunter2-json "81" 810`}}))
 }
 
 // faults maps the text after the version line to the start of its only problem.
 var faults = map[string]string{
-	"services: [{host: h, prot: 1}]":                                                    `a:2: unknown field "prot"; did you mean "port"?`,
-	"plugin: [{name: key-auth}]":                                                        `a:2: unknown field "plugin"; did you mean "plugins"?`,
-	"services: [{name: s}]":                                                             "a:2: a service needs a url or a host",
-	"services: [{url: example.com}]":                                                    "a:2: url must be a full address",
-	"services: [{url: 'http://u:hunter2@h'}]":                                           "a:2: url holds a user name",
-	"services: [{url: 'http://h?key=hunter2'}]":                                         "a:2: warning: the query",
-	"services: [{host: 'h:80'}]":                                                        "a:2: host must be a bare name",
-	"services: [{host: h, path: x}]":                                                    "a:2: a service's path must start with /",
-	"services: [{url: 'grpc://h'}]":                                                     "a:2: a service's protocol is supported only",
-	"services: [{host: h, port: 70000}]":                                                "a:2: port must be at most 65535",
-	"services: [{host: h, client_certificate: x}]":                                      `a:2: there is no certificate "x"`,
-	"services:\n- {name: s, host: h}\n- {name: s, host: h}":                             `a:4: the service "s" is also defined at a:3`,
-	"services: [{host: h, id: x}, {host: h, id: x}]":                                    "a:2: the service at a:2 has the same id",
-	"services: [{name: api, host: h}]\nroutes: [{paths: /, service: apy}]":              `a:3: there is no service "apy"; did you mean "api"?`,
-	"services: [{host: u}]\nupstreams: [{name: u}]":                                     `a:2: the upstream "u" has no target`,
-	"upstreams: [{name: u, algorithm: latency}]":                                        "a:2: algorithm is supported only as round-robin",
-	"upstreams: [{name: u, targets: [{target: 'h:x'}]}]":                                "a:2: target must read host:port",
-	"routes: [{name: r}]":                                                               "a:2: a route needs paths",
-	"routes: [{paths: x}]":                                                              `a:2: the path "x" must start with /`,
-	"routes: [{paths: '~/(?!x)'}]":                                                      `a:2: "~/(?!x)" is not an RE2`,
-	"routes: [{paths: '~/a)|(b'}]":                                                      `a:2: "~/a)|(b" is not an RE2`,
-	"routes: [{hosts: 'a.*.b'}]":                                                        `a:2: the host "a.*.b" must be`,
-	"routes: [{methods: 'GET, PUT'}]":                                                   `a:2: "GET, PUT" is not an HTTP method`,
-	"routes: [{expression: x}]":                                                         "a:2: expression is not supported",
-	"plugins: [{name: p, route: r}]":                                                    `a:2: there is no route "r"`,
-	"plugins: [{name: p}, {name: p}]":                                                   "a:2: the p plugin at a:2 has the same scope",
-	"plugins: [{name: p, _config: x}]":                                                  `a:2: _plugin_configs has no entry "x"`,
-	"plugins: [{name: p, protocols: htps}]":                                             `a:2: unknown protocol "htps"`,
-	"plugins: [{config: {}}]":                                                           "a:2: name is missing",
-	"routes: [{paths: /, protocols: http, plugins: [{name: p, protocols: https}]}]":     "a:2: the plugin would never run",
-	"consumers: [{username: a, keyauth_credentials: [{key: hunter2}, {key: hunter2}]}]": "a:2: the credential at a:2 has the same key",
-	"consumers: [{username: a, groups: [g]}]":                                           `a:2: there is no consumer group "g"`,
-	"certificates: [{cert: x, key: hunter2}]":                                           "a:2: cert and key must be a matching pair",
-	"ca_certificates: [{cert: x}]":                                                      "a:2: cert must be a certificate",
-	`services: [{host: h, port: ${{ env "DECK_UNSET" }}}]`:                              "a:2: the environment variable DECK_UNSET is not set",
-	`services: [{host: h, port: ${{ env "DECK_SECRET" | toInt }}}]`:                     "a:2: toInt cannot convert",
-	`x-a: ${{ env "MY_KEY" }}`:                                                          "a:2: the environment variable MY_KEY must have a name that starts with DECK_",
-	`x-a: ${{ printf "x" }}`:                                                            "a:2: a ${{ }} expression may use only",
-	"x-a: ${{ env\n\nx-b: hunter2":                                                      "a:2: a ${{ }} expression is malformed",
-	"x-a: |\n ${{ env \"DECK_LINES\" | indent 1 }}\nx-b: [":                             "a:4: not valid YAML",
-	`routes: [{paths: ${{ env "DECK_SECRET" }}}]`:                                       `a:2: the path "$DECK_SECRET" must`,
-	`routes: [{paths: "{vault://env/my-key}"}]`:                                         `a:2: the path "$MY_KEY" must`,
-	`services: [{url: "{vault://env/unset}"}]`:                                          "a:2: the environment variable UNSET is not set",
-	`services: [{url: "{vault://aws/x}"}]`:                                              `a:2: the vault "aws" is not supported`,
-	`services: [{url: "{vault://own/x}"}]`:                                              `a:2: no vault has the prefix "own"`,
-	`services: [{url: "{vault://env/my-key/x}"}]`:                                       "a:2: the environment variable MY_KEY must hold a JSON object",
+	"services: [{host: h, prot: 1}]":                                                       `a:2: unknown field "prot"; did you mean "port"?`,
+	"plugin: [{name: key-auth}]":                                                           `a:2: unknown field "plugin"; did you mean "plugins"?`,
+	"services: [{name: s}]":                                                                "a:2: a service needs a url or a host",
+	"services: [{url: example.com}]":                                                       "a:2: url must be a full address",
+	"services: [{url: 'http://u:hunter2@h'}]":                                              "a:2: url holds a user name",
+	"services: [{url: 'http://h?key=hunter2'}]":                                            "a:2: warning: the query",
+	"services: [{host: 'h:80'}]":                                                           "a:2: host must be a bare name",
+	"services: [{host: h, path: x}]":                                                       "a:2: a service's path must start with /",
+	"services: [{url: 'grpc://h'}]":                                                        "a:2: a service's protocol is supported only",
+	"services: [{host: h, port: 70000}]":                                                   "a:2: port must be at most 65535",
+	"services: [{host: h, client_certificate: x}]":                                         `a:2: there is no certificate "x"`,
+	"services:\n- {name: s, host: h}\n- {name: s, host: h}":                                `a:4: the service "s" is also defined at a:3`,
+	"services: [{host: h, id: x}, {host: h, id: x}]":                                       "a:2: the service at a:2 has the same id",
+	"services: [{name: api, host: h}]\nroutes: [{paths: /, service: apy}]":                 `a:3: there is no service "apy"; did you mean "api"?`,
+	"services: [{host: u}]\nupstreams: [{name: u}]":                                        `a:2: the upstream "u" has no target`,
+	"upstreams: [{name: u, algorithm: latency}]":                                           "a:2: algorithm is supported only as round-robin",
+	"upstreams: [{name: u, targets: [{target: 'h:x'}]}]":                                   "a:2: target must read host:port",
+	"routes: [{name: r}]":                                                                  "a:2: a route needs paths",
+	"routes: [{paths: x}]":                                                                 `a:2: the path "x" must start with /`,
+	"routes: [{paths: '~/(?!x)'}]":                                                         `a:2: "~/(?!x)" is not an RE2`,
+	"routes: [{paths: '~/a)|(b'}]":                                                         `a:2: "~/a)|(b" is not an RE2`,
+	"routes: [{hosts: 'a.*.b'}]":                                                           `a:2: the host "a.*.b" must be`,
+	"routes: [{methods: 'GET, PUT'}]":                                                      `a:2: "GET, PUT" is not an HTTP method`,
+	"routes: [{expression: x}]":                                                            "a:2: expression is not supported",
+	"plugins: [{name: p, route: r}]":                                                       `a:2: there is no route "r"`,
+	"plugins: [{name: p}, {name: p}]":                                                      "a:2: the p plugin at a:2 has the same scope",
+	"plugins: [{name: p, _config: x}]":                                                     `a:2: _plugin_configs has no entry "x"`,
+	"plugins: [{name: p, protocols: htps}]":                                                `a:2: unknown protocol "htps"`,
+	"services: [{host: h, plugins: [{name: p, route: r}]}]\nroutes: [{name: r, paths: /}]": "a:2: the plugin would never run",
+	"plugins: [{config: {}}]":                                                              "a:2: name is missing",
+	"consumers: [{username: a, keyauth_credentials: [{key: hunter2}, {key: hunter2}]}]":    "a:2: the credential at a:2 has the same key",
+	"consumers: [{username: a, groups: [g]}]":                                              `a:2: there is no consumer group "g"`,
+	"certificates: [{cert: x, key: hunter2}]":                                              "a:2: cert and key must be a matching pair",
+	"ca_certificates: [{cert: x}]":                                                         "a:2: cert must be a certificate",
+	`services: [{host: h, port: ${{ env "DECK_UNSET" }}}]`:                                 "a:2: the environment variable DECK_UNSET is not set",
+	`services: [{host: h, port: ${{ env "DECK_SECRET" | toInt }}}]`:                        "a:2: toInt cannot convert",
+	`x-a: ${{ env "MY_KEY" }}`:                                                             "a:2: the environment variable MY_KEY must have a name that starts with DECK_",
+	`x-a: ${{ printf "x" }}`:                                                               "a:2: a ${{ }} expression may use only",
+	"x-a: ${{ env\n\nx-b: hunter2":                                                         "a:2: a ${{ }} expression is malformed",
+	"x-a: |\n ${{ env \"DECK_LINES\" | indent 1 }}\nx-b: [":                                "a:4: not valid YAML",
+	`routes: [{paths: ${{ env "DECK_SECRET" }}}]`:                                          `a:2: the path "$DECK_SECRET" must`,
+	`routes: [{paths: "{vault://env/my-key}"}]`:                                            `a:2: the path "$MY_KEY" must`,
+	`services: [{url: "{vault://env/unset}"}]`:                                             "a:2: the environment variable UNSET is not set",
+	`services: [{url: "{vault://aws/x}"}]`:                                                 `a:2: the vault "aws" is not supported`,
+	`services: [{url: "{vault://own/x}"}]`:                                                 `a:2: no vault has the prefix "own"`,
+	`services: [{url: "{vault://env/my-key/x}"}]`:                                          "a:2: the environment variable MY_KEY must hold a JSON object",
 }
 
 func TestFaults(t *testing.T) {
@@ -238,7 +238,7 @@ plugins:
 		text += "name: p, instance_name: '" + scope + "'}\n"
 	}
 	cfg := mustParse(t, text)
-	for i, want := range []string{fmt.Sprint(order, 2), "[C G H -] 1"} {
+	for i, want := range []string{fmt.Sprint(order, 2), "[C G H -] 2"} {
 		var names []string
 		byName := cfg.PluginsFor(cfg.Routes[i])
 		for _, p := range byName["p"] {

@@ -8,13 +8,12 @@ import (
 
 // pluginIndex holds the plugins by the narrowest of route and service that they name.
 type pluginIndex struct {
-	local map[*Entity][]*Plugin
-	// global is by plugin name, for routes that accept only http, only https, and both.
-	global [3]map[string][]*Plugin
+	local  map[*Entity][]*Plugin
+	global map[string][]*Plugin // by plugin name
 }
 
 func newPluginIndex(plugins []*Plugin) pluginIndex {
-	s := pluginIndex{local: map[*Entity][]*Plugin{}, global: [3]map[string][]*Plugin{{}, {}, {}}}
+	s := pluginIndex{local: map[*Entity][]*Plugin{}, global: map[string][]*Plugin{}}
 	for _, p := range slices.SortedStableFunc(slices.Values(plugins), bestScopeFirst) {
 		switch {
 		case p.Route != nil:
@@ -22,11 +21,7 @@ func newPluginIndex(plugins []*Plugin) pluginIndex {
 		case p.Service != nil:
 			s.local[&p.Service.Entity] = append(s.local[&p.Service.Entity], p)
 		default:
-			for i, byName := range s.global {
-				if protocolBits(p.Protocols)&(i+1) != 0 {
-					byName[p.Name] = append(byName[p.Name], p)
-				}
-			}
+			s.global[p.Name] = append(s.global[p.Name], p)
 		}
 	}
 	return s
@@ -37,40 +32,20 @@ func newPluginIndex(plugins []*Plugin) pluginIndex {
 // that runs. The lists are shared: do not change them.
 func (c *Config) PluginsFor(r *Route) map[string][]*Plugin {
 	byName := map[string][]*Plugin{}
-	if bits := protocolBits(r.Protocols); bits != 0 {
-		maps.Copy(byName, c.plugins.global[bits-1])
-	}
+	maps.Copy(byName, c.plugins.global)
 	local := c.plugins.local[&r.Entity]
 	if r.Service != nil {
 		local = slices.Concat(local, c.plugins.local[&r.Service.Entity])
 	}
 	own := map[string][]*Plugin{}
 	for _, p := range local {
-		if p.runsOn(r) {
-			own[p.Name] = append(own[p.Name], p)
-		}
+		own[p.Name] = append(own[p.Name], p)
 	}
 	for name, instances := range own {
 		byName[name] = append(instances, byName[name]...)
 		slices.SortStableFunc(byName[name], bestScopeFirst)
 	}
 	return byName
-}
-
-func protocolBits(protocols []string) (bits int) {
-	if slices.Contains(protocols, "http") {
-		bits |= 1
-	}
-	if slices.Contains(protocols, "https") {
-		bits |= 2
-	}
-	return bits
-}
-
-// runsOn goes by the route, not by each request, so that a caller cannot shed a
-// guard by choosing the other scheme.
-func (p *Plugin) runsOn(r *Route) bool {
-	return protocolBits(p.Protocols)&protocolBits(r.Protocols) != 0
 }
 
 // scope is an entity that a plugin is limited to.

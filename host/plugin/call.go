@@ -162,7 +162,7 @@ func (c *Call) instances(yield func(*Instance) bool) {
 
 func (c *Call) instanceOn(route *Route, kind *Kind) *Instance {
 	for _, slot := range route.slots {
-		if slot[0].Kind == kind {
+		if slot.kind == kind {
 			return slot.pick(c)
 		}
 	}

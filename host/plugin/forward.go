@@ -69,7 +69,7 @@ func (c *Call) prepare(ex *Exchange) error {
 	return nil
 }
 
-func (c *Call) fetchThrough(ctx context.Context, ex *Exchange, slots []slot, filtered bool) error {
+func (c *Call) fetchThrough(ctx context.Context, ex *Exchange, slots []*Slot, filtered bool) error {
 	for i, slot := range slots {
 		if instance := slot.pick(c); instance != nil && instance.Around != nil {
 			return instance.Around(c, ex, func() error { return c.fetchThrough(ctx, ex, slots[i+1:], filtered) })

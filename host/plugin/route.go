@@ -19,36 +19,27 @@ type Route struct {
 	// Unavailable says that something on the route was skipped as unsupported.
 	Unavailable bool
 
-	slots                               []slot
+	slots                               []*Slot
 	logs, readsRequests, changesReplies bool
 }
 
-// slot holds the instances of one kind that may run on a route, best scope first.
-type slot []*Instance
-
-// Attach puts the instances of one kind on the route, best scope first.
-func (r *Route) Attach(instances []*Instance) {
-	var own slot
-	for _, instance := range instances {
-		if instance.PerRoute != nil {
-			instance = &Instance{Kind: instance.Kind, Config: instance.Config, Hooks: instance.PerRoute(r)}
-		}
-		own = append(own, instance)
-		r.logs = r.logs || instance.Log != nil
-		r.readsRequests = r.readsRequests || instance.FilterRequest != nil || instance.ReadsRequestBody
-		r.changesReplies = r.changesReplies || instance.FilterResponse != nil || instance.Response != nil && instance.NeedsBody != nil
-	}
-	r.slots = append(r.slots, own)
-	slices.SortFunc(r.slots, func(a, b slot) int {
-		return cmp.Or(b[0].Kind.Priority-a[0].Kind.Priority, cmp.Compare(a[0].Kind.Name, b[0].Kind.Name))
+// Attach puts the instances of one kind on the route.
+func (r *Route) Attach(slot *Slot) {
+	slot = slot.on(r)
+	r.logs = r.logs || slot.logs
+	r.readsRequests = r.readsRequests || slot.readsRequests
+	r.changesReplies = r.changesReplies || slot.changesReplies
+	r.slots = append(r.slots, slot)
+	slices.SortFunc(r.slots, func(a, b *Slot) int {
+		return cmp.Or(b.kind.Priority-a.kind.Priority, cmp.Compare(a.kind.Name, b.kind.Name))
 	})
 }
 
 // Find returns the first instance on the route, for any caller, that is accepted.
 func (r *Route) Find(accept func(*Instance) bool) *Instance {
 	for _, slot := range r.slots {
-		if i := slices.IndexFunc(slot, accept); i >= 0 {
-			return slot[i]
+		if i := slices.IndexFunc(slot.instances, accept); i >= 0 {
+			return slot.instances[i]
 		}
 	}
 	return nil
@@ -56,19 +47,6 @@ func (r *Route) Find(accept func(*Instance) bool) *Instance {
 
 // ChangesReplies reports whether a plugin may change the body of a reply.
 func (r *Route) ChangesReplies() bool { return r.changesReplies }
-
-// pick returns the one instance that runs for this call, or nil.
-func (s slot) pick(call *Call) *Instance {
-	for _, instance := range s {
-		scope := instance.Config
-		if (scope.Consumer == nil || scope.Consumer == call.Consumer) &&
-			(scope.ConsumerGroup == nil || slices.Contains(call.ConsumerGroups(), scope.ConsumerGroup)) &&
-			slices.Contains(scope.Protocols, call.Scheme) {
-			return instance
-		}
-	}
-	return nil
-}
 
 // Label names the route in metrics and traces. It is empty where no route matched.
 func (r *Route) Label() string { return cmp.Or(r.Name, r.ID) }

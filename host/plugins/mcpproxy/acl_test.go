@@ -205,7 +205,6 @@ services: [{url: %q, routes: [
 		{keyAuth, ""},
 		{oidc, keyAuth},
 		{keyAuth, "{name: key-auth, config: {anonymous: bob}}"},
-		{keyAuth, "{name: key-auth, protocols: [https]}"},
 		{keyAuth + "," + staffOnly, keyAuth + ", {name: acl, config: {deny: [nobody]}}"},
 		{"{name: ip-restriction, config: {allow: [10.0.0.1]}}", "{name: ip-restriction, config: {allow: [127.0.0.1]}}"},
 	} {

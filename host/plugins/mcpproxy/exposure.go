@@ -66,7 +66,7 @@ func (in *instance) guardsMoreThan(route *plugin.Route) bool {
 
 func sameGuard(a, b *config.Plugin) bool {
 	return a == b || a.Name == b.Name && a.Consumer == b.Consumer && a.ConsumerGroup == b.ConsumerGroup &&
-		slices.Equal(a.Protocols, b.Protocols) && reflect.DeepEqual(a.Config.Any(), b.Config.Any())
+		reflect.DeepEqual(a.Config.Any(), b.Config.Any())
 }
 
 // speaksMCP tells an MCP request from a plain one, on a route that serves both.
