@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,9 @@ type apiFlags struct {
 	location, upstream, profile string
 	headers, query, security    []string
 	include, exclude            []string
+	toolSearch, resultFilter    bool
+	resultHeaders               []string
+	maxResultSize               string
 }
 
 func (a *apiFlags) add(cmd *cobra.Command) {
@@ -33,11 +37,16 @@ func (a *apiFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&a.include, "include", nil, "serve only operations with this `kind=value`; the kinds are tag, operation, method and path")
 	flags.StringArrayVar(&a.exclude, "exclude", nil, "leave out operations with this `kind=value`")
 	flags.StringVar(&a.profile, "schema-profile", "", "the `subset` of JSON Schema to list: portable (the default), gemini or full")
+	flags.BoolVar(&a.toolSearch, "tool-search", false, "list three tools that search, describe and call the operations")
+	flags.BoolVar(&a.resultFilter, "result-filter", false, "let the model pass a jq expression with any call, and shorten large results")
+	flags.StringVar(&a.maxResultSize, "max-result-size", "", "shorten and mark a result over this many `bytes`; 50000 with --result-filter, and 0 for no limit")
+	flags.StringSliceVar(&a.resultHeaders, "result-header", nil, "a `header` of the API's replies to show the model, such as Link or 'X-RateLimit-*'")
 	_ = cmd.MarkFlagFilename("openapi", "yaml", "yml", "json")
 }
 
 func (a *apiFlags) isUsed() bool {
-	return a.upstream+a.profile != "" || len(slices.Concat(a.headers, a.query, a.security, a.include, a.exclude)) > 0
+	return a.upstream+a.profile+a.maxResultSize != "" || len(slices.Concat(a.headers, a.query, a.security, a.include, a.exclude, a.resultHeaders)) > 0 ||
+		a.toolSearch || a.resultFilter
 }
 
 // input returns the configuration that the flags stand for.
@@ -54,6 +63,7 @@ func (a *apiFlags) input() (host.Input, error) {
 		setPairs(block, "security", a.security, "=", "--security must read scheme=value"),
 		setSelector(block, "include", a.include),
 		setSelector(block, "exclude", a.exclude),
+		a.setEconomy(server),
 	)
 	if a.profile != "" {
 		server.Set("schema_profile", document.NewString(a.profile))
@@ -66,6 +76,28 @@ func (a *apiFlags) input() (host.Input, error) {
 	}
 	text := `{"_format_version":"3.0",` + strings.ReplaceAll(entities, "${{", `\u0024{{`) + "}" // a value is no template
 	return host.Input{Sources: []config.Source{{Name: "command line", Data: []byte(text)}}, Env: os.LookupEnv, ReadFile: os.ReadFile}, err
+}
+
+// setEconomy sets what saves the model's context.
+func (a *apiFlags) setEconomy(server *document.Node) error {
+	if a.toolSearch {
+		server.Set("tool_search", document.NewBool(true))
+	}
+	if a.resultFilter {
+		server.Set("result_filter", document.NewBool(true))
+	}
+	for _, name := range a.resultHeaders {
+		appendTo(server, "result_headers", document.NewString(name))
+	}
+	if a.maxResultSize == "" {
+		return nil
+	}
+	size, err := strconv.Atoi(a.maxResultSize)
+	if err != nil {
+		return errors.New("--max-result-size must be a number of bytes")
+	}
+	server.Set("max_result_size", document.NewNumber(strconv.Itoa(size)))
+	return nil
 }
 
 // setPairs makes a map of flags' values. Its error does not repeat one, as it may be a secret.

@@ -39,6 +39,9 @@ out as a tool to edit, and references in place of secrets.`,
 				if err != nil {
 					return fmt.Errorf("%s: %w", route.PublicPath(), err)
 				}
+				if route.Endpoint.Listed != nil {
+					tools = route.Endpoint.Listed(tools)
+				}
 				if all = append(all, tools...); !asJSON {
 					printTools(cmd.OutOrStdout(), route.PublicPath(), tools)
 				}

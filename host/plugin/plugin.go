@@ -108,6 +108,8 @@ type Endpoint struct {
 	// Tools returns the tool objects that the endpoint offers, before any ACL.
 	// It is nil where the endpoint does not speak MCP.
 	Tools func(context.Context) ([][]byte, error)
+	// Listed, if not nil, returns what clients are listed in place of those tools.
+	Listed func(tools [][]byte) [][]byte
 	// Remote says that Tools has to ask other servers.
 	Remote bool
 	// Federated says that a listener serves the same tools among others.

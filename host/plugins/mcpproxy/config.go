@@ -43,6 +43,7 @@ type ServerConfig struct {
 	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH."`
 	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run; each caller has its own."`
 	SchemaProfile        string                 `json:"schema_profile" check:"enum=portable|gemini|full" doc:"The subset of JSON Schema that tools are listed in; portable when unset."`
+	EconomyConfig
 	// Sessions need no store: what they hold travels in their id.
 	Session config.Ignored `json:"session"`
 	Pos     document.Pos

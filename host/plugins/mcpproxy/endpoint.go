@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/proxy"
+	"github.com/sluice/sluice/mcp/toolsearch"
 )
 
 // endpoint is a route that speaks MCP.
@@ -19,6 +20,8 @@ type endpoint struct {
 	maxBody int
 	// entry is what the transport calls; it leads to ServeMCP, and that to handler.
 	entry, handler mcp.Handler
+	// search is set for server.tool_search.
+	search *toolsearch.Search
 }
 
 // changesKey names an endpoint across reloads.
@@ -35,17 +38,17 @@ func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugi
 		e.maxBody = min(in.MaxRequestBodySize, plugin.MaxBody)
 	}
 	if remotes := in.remotes(route, sources, tools, changes); remotes != nil {
-		in.setup.OnLive(func() { changes.Publish(remotes.fingerprint() + tools.fingerprint()) })
+		in.setup.OnLive(func() { changes.Publish(remotes.fingerprint() + tools.fingerprint() + in.Server.fingerprint()) })
 		e.entry, e.handler = remotes.admit(route, e), remotes
 		return &plugin.Endpoint{
-			Serve: e.serve, Remote: true,
+			Serve: e.serve, Remote: true, Listed: e.economize(tools, true),
 			Tools: func(ctx context.Context) ([][]byte, error) { return remotes.tools(ctx, route, tools) },
 		}
 	}
 	e.entry = e
-	in.setup.OnLive(func() { changes.Publish(tools.fingerprint()) })
+	in.setup.OnLive(func() { changes.Publish(tools.fingerprint() + in.Server.fingerprint()) })
 	return &plugin.Endpoint{
-		Serve: e.serve,
+		Serve: e.serve, Listed: e.economize(tools, false),
 		Tools: func(context.Context) ([][]byte, error) { return tools.listings(mcp.Version20260728, nil), nil },
 	}
 }
@@ -85,7 +88,14 @@ func (e *endpoint) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response 
 	if req.Listens() {
 		call.Detach()
 	}
-	response := e.handler.ServeMCP(ctx, req)
+	handler := e.handler
+	if e.search != nil {
+		var own bool
+		if req, own = e.search.Resolve(req); own { // from here on, logs too see the real tool
+			handler, call.ToolRoute = e.search, e.route
+		}
+	}
+	response := handler.ServeMCP(ctx, req)
 	if call.Logged(call.ToolRoute) && req.Method != "" {
 		e.record(call, req, &response, started)
 	}

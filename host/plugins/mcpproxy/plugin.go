@@ -43,6 +43,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		setup.Warn(cfg.Tools[0].Pos, "a listener has no tools of its own; move these to a conversion-only plugin with the tag %q", cfg.Server.Tag)
 	}
 	in.checkRemote()
+	in.checkEconomy()
 	if cfg.OpenAPI != nil {
 		in.addOperations()
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/narrow"
 	"github.com/sluice/sluice/mcp/rest"
 )
 
@@ -52,6 +53,9 @@ func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request
 	}
 	var failed bool
 	req.Buffer, failed = t.AppendResult(req.Buffer, &ex.Response, req.Version)
+	if t.shownHeaders != nil {
+		req.Buffer = narrow.WithHeaders(req.Buffer, &ex.Response.Header, t.shownHeaders)
+	}
 	return mcp.Response{Result: req.Buffer, ToolFailed: failed}
 }
 

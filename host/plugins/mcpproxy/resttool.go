@@ -34,6 +34,8 @@ type restTool struct {
 	writes  bool
 	// forwardHeaders is server.forward_client_headers.
 	forwardHeaders *bool
+	// shownHeaders chooses among the reply's headers, or is nil.
+	shownHeaders func(name string) bool
 }
 
 var toolMethods = []string{
@@ -50,6 +52,7 @@ func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index
 		policy:         in.policyFor(source, cfg.ACL),
 		timeout:        in.timeoutFor(source),
 		forwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders),
+		shownHeaders:   in.shownHeaders(source),
 	}
 	if cfg.Description == "" {
 		setup.Invalid(cfg.Pos, "tool %q needs a description: it is what the model reads", tool.name)
@@ -63,8 +66,9 @@ func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index
 	tool.filter = jq.ForTool(setup, cfg.JQ, listening)
 	var problems []rest.Problem
 	tool.Tool, problems = rest.Compile(tool.definition(cfg), rest.Options{
-		Profile:  in.profileFor(source),
-		Filtered: tool.route.ChangesReplies() || listening.ChangesReplies() || tool.filter != nil && tool.filter.FilterResponse != nil,
+		Profile: in.profileFor(source),
+		Filtered: tool.route.ChangesReplies() || listening.ChangesReplies() || tool.filter != nil && tool.filter.FilterResponse != nil ||
+			in.Server.narrows() || tool.shownHeaders != nil, // some clients show structuredContent in place of every text
 	})
 	for _, problem := range problems {
 		report := setup.Invalid

@@ -50,6 +50,9 @@ func Delete(object []byte, paths ...string) []byte {
 // Quote returns text as a JSON string.
 func Quote(text string) string { return string(mcp.AppendString(nil, text)) }
 
+// TextBlock returns an item for the content of a tool's result.
+func TextBlock(text string) string { return `{"type":"text","text":` + Quote(text) + `}` }
+
 var lastID atomic.Int64
 
 // NewID returns a request id that this process has not used, and that no client would choose.

@@ -1,0 +1,179 @@
+package toolsearch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+const (
+	defaultLimit, maxLimit = 8, 50
+	// maxQuery is in bytes, as is maxSummary, which is how much of a description a match shows.
+	maxQuery, maxSummary = 2048, 200
+	keptIndexes          = 64
+	suggestions          = 3
+)
+
+var errNoName = errors.New("name must be the name of a tool, as " + searchTool + " gives it")
+
+// catalog is the tools that one caller may see.
+type catalog struct {
+	tools [][]byte
+	// problems says which servers of a federation are left out.
+	problems jsontext.Value
+}
+
+func (s *Search) catalog(ctx context.Context, req *mcp.Request) (c catalog, err *mcp.Error) {
+	if s.options.Fixed != nil {
+		return catalog{tools: s.options.Fixed(ctx, req.Version)}, nil
+	}
+	noting := mcp.HandlerFunc(func(ctx context.Context, req *mcp.Request) mcp.Response {
+		response := s.options.Server.ServeMCP(ctx, req)
+		c.problems = jsontext.Value(wire.Get(response.Result, wire.ResultMeta(proxy.MetaProblems)))
+		return response
+	})
+	tools, err := client.List(ctx, noting, req, mcp.MethodListTools, "tools")
+	for _, tool := range tools {
+		c.tools = append(c.tools, []byte(tool.Raw))
+	}
+	return c, err
+}
+
+// unlisted lets the model hear of a server that is down, and the client of anything else, such as a challenge.
+func unlisted(err *mcp.Error) mcp.Response {
+	if err.Status > fasthttp.StatusInternalServerError {
+		return mcp.ToolError(err.Message)
+	}
+	return mcp.Fail(err)
+}
+
+var seed = maphash.MakeSeed()
+
+// indexOf returns the index of exactly these tools, so that a hidden one cannot even sway the order.
+func (s *Search) indexOf(tools [][]byte) *index {
+	var hash maphash.Hash
+	hash.SetSeed(seed)
+	for _, tool := range tools {
+		if s.options.Fixed != nil {
+			hash.WriteString(wire.Get(tool, "name"))
+		} else {
+			hash.Write(tool)
+		}
+	}
+	build, known := s.indexes.Get(hash.Sum64())
+	if !known {
+		build = sync.OnceValue(func() *index { return newIndex(tools) })
+		if first, raced, _ := s.indexes.PeekOrAdd(hash.Sum64(), build); raced {
+			build = first
+		}
+	}
+	return build()
+}
+
+// rank returns the places of the tools that match a query; of all, if it is empty.
+func (s *Search) rank(tools [][]byte, query string) (places []int) {
+	if query == "" {
+		for i := range tools {
+			places = append(places, i)
+		}
+		return places
+	}
+	places = s.indexOf(tools).search(query)
+	if named := placeOf(tools, query); named >= 0 {
+		places = slices.Insert(slices.DeleteFunc(places, func(place int) bool { return place == named }), 0, named)
+	}
+	return places
+}
+
+func placeOf(tools [][]byte, name string) int {
+	return slices.IndexFunc(tools, func(tool []byte) bool { return nameOf(tool) == name })
+}
+
+func nameOf(tool []byte) string { return gjson.GetBytes(tool, "name").Str }
+
+// page is the result of a search.
+type page struct {
+	Tools      []hit          `json:"tools"`
+	Matches    int            `json:"matches"`
+	NextOffset int            `json:"next_offset,omitzero"`
+	Note       string         `json:"note,omitzero"`
+	Problems   jsontext.Value `json:"problems,omitempty"`
+}
+
+type hit struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+}
+
+func (s *Search) search(ctx context.Context, req *mcp.Request) mcp.Response {
+	given := gjson.ParseBytes(req.Arguments)
+	query, offset, limit := given.Get("query"), given.Get("offset").Int(), cmp.Or(given.Get("limit").Int(), defaultLimit)
+	switch {
+	case query.Type != gjson.String || len(query.Str) > maxQuery:
+		return mcp.ToolError(fmt.Sprintf("query must be a string of at most %d bytes", maxQuery))
+	case limit < 1 || limit > maxLimit || offset < 0:
+		return mcp.ToolError(fmt.Sprintf("limit must be from 1 to %d, and offset 0 or more", maxLimit))
+	}
+	c, err := s.catalog(ctx, req)
+	if err != nil {
+		return unlisted(err)
+	}
+	places := s.rank(c.tools, strings.TrimSpace(query.Str))
+	result := page{Matches: len(places), Problems: c.problems}
+	if len(places) == 0 {
+		result.Note = fmt.Sprintf("None of the %d tools matches. Try other words, or an empty query to browse.", len(c.tools))
+	}
+	if places = places[min(offset, int64(len(places))):]; len(places) > int(limit) {
+		places, result.NextOffset = places[:limit], int(offset+limit)
+	}
+	for _, place := range places {
+		description := strings.Join(strings.Fields(gjson.GetBytes(c.tools[place], "description").Str), " ")
+		result.Tools = append(result.Tools, hit{nameOf(c.tools[place]), clip(description, maxSummary)})
+	}
+	text, _ := json.Marshal(result, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // nothing else can fail
+	return textResult(text)
+}
+
+func (s *Search) describe(ctx context.Context, req *mcp.Request) mcp.Response {
+	name := gjson.GetBytes(req.Arguments, "name").Str
+	if name == "" {
+		return mcp.ToolError(errNoName.Error())
+	}
+	c, err := s.catalog(ctx, req)
+	if err != nil {
+		return unlisted(err)
+	}
+	if place := placeOf(c.tools, name); place >= 0 {
+		return textResult(wire.Delete(c.tools[place], "id", "icons")) // of no use to a model
+	}
+	message := fmt.Sprintf("there is no tool named %.200q", name)
+	var nearest []string
+	for _, place := range s.rank(c.tools, clip(name, maxQuery)) {
+		if nearest = append(nearest, nameOf(c.tools[place])); len(nearest) == suggestions {
+			break
+		}
+	}
+	if nearest != nil {
+		message += "; the nearest are " + strings.Join(nearest, ", ")
+	}
+	return mcp.ToolError(message)
+}
+
+func textResult(text []byte) mcp.Response {
+	return mcp.Response{Result: []byte(`{"content":[` + wire.TextBlock(string(text)) + `],"isError":false}`)}
+}

@@ -1,0 +1,84 @@
+package toolsearch
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/kljensen/snowball/english"
+)
+
+// words splits prose, camelCase and snake_case alike, into lower case.
+func words(text string) []string {
+	var found []string
+	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		runes, start := []rune(field), 0
+		for i := 1; i <= len(runes); i++ {
+			if i == len(runes) || beginsWord(runes, i) {
+				found, start = append(found, strings.ToLower(string(runes[start:i]))), i
+			}
+		}
+	}
+	return found
+}
+
+func beginsWord(runes []rune, i int) bool {
+	before, here, rest := runes[i-1], runes[i], runes[i+1:]
+	switch {
+	case isUnspaced(before) || isUnspaced(here):
+		return true
+	case !unicode.IsUpper(here):
+		return false
+	case !unicode.IsUpper(before):
+		return true
+	}
+	// The R of APIResource, but not the L of URLs.
+	return len(rest) > 0 && unicode.IsLower(rest[0]) && (len(rest) > 1 || rest[0] != 's')
+}
+
+// isUnspaced reports whether a letter is of a script that does not set words apart.
+func isUnspaced(r rune) bool {
+	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
+}
+
+// stemmer remembers stems, because an API says the same few words many times.
+type stemmer map[string]string
+
+func (s stemmer) stem(word string) string {
+	stem, known := s[word]
+	if !known {
+		stem = english.Stem(word, true)
+		s[word] = stem
+	}
+	return stem
+}
+
+// terms returns the stems of the words that carry meaning.
+func (s stemmer) terms(words []string) (terms []string) {
+	for _, word := range words {
+		if !isFiller(word) {
+			terms = append(terms, s.stem(word))
+		}
+	}
+	return terms
+}
+
+// compounds returns each two neighbours as one term, by which "cronjob" finds
+// CronJob, and "user group" finds usergroups.
+func (s stemmer) compounds(words []string) (terms []string) {
+	for i := 1; i < len(words); i++ {
+		if !isFiller(words[i-1]) || !isFiller(words[i]) {
+			terms = append(terms, s.stem(words[i-1]+words[i]))
+		}
+	}
+	return terms
+}
+
+func isFiller(word string) bool { return english.IsStopWord(word) && word != "all" }
+
+// asks reports whether a request is a question, which a tool that only reads would answer.
+func asks(words []string) bool {
+	openings := []string{"what", "which", "who", "when", "where", "is", "are", "was", "did", "does", "has"}
+	return len(words) > 0 && slices.Contains(openings, words[0]) ||
+		len(words) > 1 && words[0] == "how" && (words[1] == "many" || words[1] == "much")
+}
