@@ -15,6 +15,9 @@ const (
 	yieldEvery = time.Millisecond
 	// slowAfter is how long a call may keep its pool's other calls waiting.
 	slowAfter = 20 * time.Millisecond
+	// slowTurns is how many turns that takes at least. A single long one is more
+	// likely the system's doing, and no reason to start another instance.
+	slowTurns = 4
 
 	maxStack    = 16 << 20
 	maxReason   = 4 << 10
@@ -37,6 +40,7 @@ func now() time.Duration { return time.Since(processStart) }
 type stopwatch struct {
 	limit, used time.Duration
 	resumed     time.Duration
+	turns       int
 }
 
 func (in *instance) refuel(stack []uint64) {
@@ -47,7 +51,7 @@ func (in *instance) refuel(stack []uint64) {
 // checkTime ends a call that is over its limit, and shares the processor.
 func (in *instance) checkTime() {
 	if turn := now() - in.watch.resumed; turn >= yieldEvery {
-		in.spend(turn)
+		in.spend(turn, 1)
 		if stackSize(in.running) > maxStack {
 			panic(errStack)
 		}
@@ -56,12 +60,13 @@ func (in *instance) checkTime() {
 	}
 }
 
-func (in *instance) spend(duration time.Duration) {
+func (in *instance) spend(duration time.Duration, turns int) {
+	in.watch.turns += turns
 	in.watch.used += duration
 	if in.watch.used >= in.watch.limit {
 		panic(failure("exceeded its time limit of %d ms", in.watch.limit.Milliseconds()))
 	}
-	if in.watch.used >= slowAfter && in.message != nil && !in.slow {
+	if in.watch.used >= slowAfter && in.watch.turns >= slowTurns && in.message != nil && !in.slow {
 		in.slow = in.pool.stepAside()
 	}
 }
@@ -69,7 +74,7 @@ func (in *instance) spend(duration time.Duration) {
 // sleep is WASI's. One that would outlast the limit fails at once.
 func (in *instance) sleep(nanoseconds int64) {
 	duration := min(time.Duration(nanoseconds), in.watch.limit)
-	in.spend(now() - in.watch.resumed + duration)
+	in.spend(now()-in.watch.resumed+duration, slowTurns)
 	time.Sleep(duration)
 	in.watch.resumed = now()
 }
