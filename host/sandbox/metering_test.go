@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
 )
@@ -17,7 +19,7 @@ import (
 // unmetered returns the guest exactly as its compiler left it.
 func unmetered(t testing.TB, guest string, config wazero.RuntimeConfig) *Module {
 	t.Helper()
-	ctx := context.Background()
+	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
 	engine := wazero.NewRuntimeWithConfig(ctx, config)
 	t.Cleanup(func() { engine.Close(ctx) })
 	code, err := engine.CompileModule(ctx, binary(t, guest))
