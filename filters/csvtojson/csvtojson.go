@@ -38,22 +38,16 @@ func Configure(config []byte) (filter.Hooks, error) {
 }
 
 func (c *converter) convert(body []byte, mediaType string) ([]byte, error) {
-	reader := csv.NewReader(bytes.NewReader(body))
-	reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = -1, true, true
-	if c.Delimiter != "" {
-		reader.Comma, _ = utf8.DecodeRuneInString(c.Delimiter)
-	} else if mediaType == tabSeparated {
-		reader.Comma = '\t'
-	}
+	read := c.reader(body, mediaType)
 	names := header{count: map[string]int{}}
 	for _, name := range c.Columns {
 		names.add(name)
 	}
 	out := append(make([]byte, 0, 2*len(body)), '[')
 	for {
-		record, err := reader.Read()
+		record, err := read()
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return append(out, ']'), nil
 		case err != nil:
 			return nil, err
@@ -65,6 +59,28 @@ func (c *converter) convert(body []byte, mediaType string) ([]byte, error) {
 			out = c.appendRow(common.Separate(out), &names, record)
 		}
 	}
+}
+
+// reader returns the function that gives each record, and then io.EOF.
+func (c *converter) reader(body []byte, mediaType string) func() ([]string, error) {
+	if bytes.IndexByte(body, '\n') < 0 {
+		body = bytes.ReplaceAll(body, []byte("\r"), []byte("\n")) // as Excel for Mac has saved it
+	}
+	if c.Delimiter == "" && mediaType == tabSeparated {
+		// This type has no quoting: a quote is part of its cell.
+		lines := strings.FieldsFunc(string(body), func(r rune) bool { return r == '\n' || r == '\r' })
+		return func() (record []string, err error) {
+			if len(lines) == 0 {
+				return nil, io.EOF
+			}
+			record, lines = strings.Split(lines[0], "\t"), lines[1:]
+			return record, nil
+		}
+	}
+	reader := csv.NewReader(bytes.NewReader(body))
+	reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = -1, true, true
+	reader.Comma, _ = utf8.DecodeRuneInString(cmp.Or(c.Delimiter, ","))
+	return reader.Read
 }
 
 func (c *converter) appendRow(dst []byte, names *header, record []string) []byte {

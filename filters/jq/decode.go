@@ -1,6 +1,7 @@
 package jq
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"strings"
 	"unsafe"
@@ -8,20 +9,28 @@ import (
 	"github.com/sluice/sluice/filters/jq/internal/wire"
 )
 
-// JSON text that the program is known only to pass on. gojq carries it like
-// any value, and the encoder copies it out.
-type (
-	sealed        string
-	sealedMembers string
-)
+// sealed is JSON text on the tape that the program is known only to pass on.
+// gojq carries it like any value, and the encoder copies it out. It is a pointer
+// to the text's size, so that making it a value allocates nothing.
+type sealed struct{ at *[wire.SizeBytes]byte }
+
+// sealedMembers is sealed for several members of an object.
+type sealedMembers sealed
+
+func (s sealed) text() string {
+	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(s.at), wire.SizeBytes)), wire.Size(s.at))
+}
+
+// maxKeptMaps is how many small maps a reader keeps to fill again.
+const maxKeptMaps = 1024
 
 // tapeReader turns a tape into gojq's values, whose strings point into it.
 type tapeReader struct {
 	tape []byte
 	at   int
+	maps []map[string]any // those of earlier tapes, which nothing uses any more
+	used int              // how many of them
 }
-
-func newTapeReader(tape []byte) tapeReader { return tapeReader{tape: tape} }
 
 func (r *tapeReader) more() bool { return r.at < len(r.tape) }
 
@@ -35,15 +44,15 @@ func (r *tapeReader) value() any {
 		return true
 	case wire.Int:
 		r.at += 8
-		return int(wire.Uint64(r.tape[r.at-8:]))
+		return int(binary.LittleEndian.Uint64(r.tape[r.at-8:]))
 	case wire.Number:
 		return json.Number(r.text())
 	case wire.String:
 		return r.text()
 	case wire.Sealed:
-		return sealed(r.text())
+		return r.sealed()
 	case wire.Members:
-		return sealedMembers(r.text())
+		return sealedMembers(r.sealed())
 	case wire.Array:
 		items := make([]any, r.size())
 		for i := range items {
@@ -59,7 +68,7 @@ func (r *tapeReader) value() any {
 func (r *tapeReader) object() map[string]any {
 	count := r.size()
 	start := r.at
-	object := make(map[string]any, count)
+	object := r.newMap(count)
 	for range count {
 		key := r.text()
 		object[key] = r.value()
@@ -75,6 +84,26 @@ func (r *tapeReader) object() map[string]any {
 		r.skip()
 	}
 	return newObject(ordered.members...)
+}
+
+func (r *tapeReader) newMap(count int) map[string]any {
+	const small = 8 // Go gives all maps up to this size the same room
+	if count > small || r.used == maxKeptMaps {
+		return make(map[string]any, count)
+	}
+	if r.used == len(r.maps) {
+		r.maps = append(r.maps, map[string]any{})
+	}
+	object := r.maps[r.used]
+	r.used++
+	clear(object)
+	return object
+}
+
+func (r *tapeReader) sealed() sealed {
+	s := sealed{(*[wire.SizeBytes]byte)(r.tape[r.at:])}
+	r.at += wire.SizeBytes + wire.Size(s.at)
+	return s
 }
 
 func (r *tapeReader) skip() {
@@ -96,19 +125,15 @@ func (r *tapeReader) skip() {
 }
 
 func (r *tapeReader) size() int {
-	b := r.tape[r.at : r.at+wire.SizeBytes]
 	r.at += wire.SizeBytes
-	return int(b[0]) | int(b[1])<<8 | int(b[2])<<16 | int(b[3])<<24
+	return wire.Size((*[wire.SizeBytes]byte)(r.tape[r.at-wire.SizeBytes:]))
 }
 
+// text returns a string that has its place in the tape even if it is empty.
 func (r *tapeReader) text() string {
 	size := r.size()
-	if size == 0 {
-		return unsafe.String(&r.tape[r.at-1], 0) // an empty key needs its place too
-	}
-	text := r.tape[r.at : r.at+size]
 	r.at += size
-	return unsafe.String(&text[0], size)
+	return unsafe.String(&r.tape[min(r.at-size, len(r.tape)-1)], size)
 }
 
 // fromJSON is fromjson, with the keys in the order of the text.

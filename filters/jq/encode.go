@@ -30,7 +30,6 @@ type encoder struct {
 }
 
 func (e *encoder) reset(dst []byte, options Options) {
-	clear(e.members[:cap(e.members)])
 	*e = encoder{out: dst, limit: len(dst) + MaxOutput, options: options, members: e.members[:0]}
 }
 
@@ -66,7 +65,9 @@ func (e *encoder) value(v any, depth int) error {
 	case json.Number:
 		e.out = append(e.out, v...)
 	case sealed:
-		e.out = append(e.out, v...)
+		e.out = append(e.out, v.text()...)
+	case record:
+		return e.record(v, depth)
 	case string:
 		e.string(v)
 	case []any:
@@ -102,7 +103,7 @@ func (e *encoder) object(object map[string]any, depth int) error {
 	for i, m := range members {
 		e.separate(i, depth+1)
 		if text, ok := m.value.(sealedMembers); ok {
-			e.out = append(e.out, text...)
+			e.out = append(e.out, sealed(text).text()...)
 			continue
 		}
 		e.string(m.key)
@@ -116,6 +117,19 @@ func (e *encoder) object(object map[string]any, depth int) error {
 	}
 	e.members = e.members[:start]
 	return e.end('}', len(members), depth)
+}
+
+func (e *encoder) record(r record, depth int) error {
+	keys, _ := r[len(r)-1].([]any)
+	e.out = append(e.out, '{')
+	for i, key := range keys {
+		e.separate(i, depth+1)
+		e.out = append(e.out, key.(string)...)
+		if err := e.value(r[len(keys)-1-i], depth+1); err != nil {
+			return err
+		}
+	}
+	return e.end('}', len(keys), depth)
 }
 
 // separate writes what comes before element i of an array or object.

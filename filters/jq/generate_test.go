@@ -22,7 +22,7 @@ var (
 		"reduce Q as $x (Q; Q)", "foreach Q as $x (Q; Q; Q)", "label $out | Q, break $out",
 		"def f: Q; Q | f", "def f(g): Q | g; f(Q)", "def f($x): Q, x; f(Q)", "def map(f): f; map(Q)",
 		"map(Q)", "map(Q)?", "select(Q)", "map(select(Q))?", "map_values(Q)", "with_entries(.value |= Q)", "sort_by(Q)", "group_by(Q)", "unique_by(Q)", "min_by(Q)", "max_by(Q)",
-		"first(Q)", "last(Q)", "limit(1; Q)", "skip(1; Q)", "isempty(Q)", "any(Q)", "all(Q; Q)", "add(Q)", "INDEX(Q)", "walk(Q)", "error(Q)", "[path(P)]",
+		"first(Q)", "last(Q)", "limit(1; Q)", "skip(1; Q)", "isempty(Q)", "any(Q)", "all(Q; Q)", "add(Q)", "INDEX(Q)", "walk((scalars | [Q][:1]) // .)", "walk(.K? // .)", "error(Q)", "[path(P)]",
 		"P = Q", "P = Q", "P |= Q", "P |= Q", "P += Q", "P //= Q", "del(P)", "del(P)", "pick(P)",
 	}
 	paths = []string{

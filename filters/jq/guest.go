@@ -3,6 +3,7 @@ package jq
 import (
 	"encoding/json"
 	"errors"
+	"runtime/debug"
 
 	"github.com/sluice/sluice/guest-sdk/filter"
 )
@@ -13,18 +14,32 @@ type Job struct {
 	Options Options
 }
 
+// Setup is the guest's configuration, in JSON.
+type Setup struct {
+	// Job is nil if each call brings its own, as its arguments.
+	Job *Job
+	// Memory is the instance's limit in bytes, for its garbage collector to keep to.
+	Memory int
+}
+
 // maxKept is how many callers' programs a guest keeps compiled.
 const maxKept = 16
 
+// gcPercent lets a small heap grow to 12 MB between collections, each of which
+// has to go through all of gojq's own tables.
+const gcPercent = 300
+
 // Configure sets jq up as a filter. The response's body is a tape, and becomes
-// the output. The program is the Job in config or, if config is null, the one in
-// each call's arguments. A program that fails rejects, with its Error in JSON.
+// the output. A program that fails rejects, with its Error in JSON.
 func Configure(config []byte) (filter.Hooks, error) {
 	g := &guest{kept: map[string]*Program{}}
-	var err error
-	if string(config) != "null" {
-		g.fixed, err = compileJob(config)
+	var setup Setup
+	err := json.Unmarshal(config, &setup)
+	if err == nil && setup.Job != nil {
+		g.fixed, err = Compile(setup.Job.Source, setup.Job.Options)
 	}
+	debug.SetGCPercent(gcPercent)
+	debug.SetMemoryLimit(int64(setup.Memory) / 2) // large buffers that it has freed still take up room
 	return filter.Hooks{OnResponse: g.onResponse}, err
 }
 

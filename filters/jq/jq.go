@@ -5,12 +5,10 @@
 package jq
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/itchyny/gojq"
 )
@@ -33,6 +31,9 @@ type Options struct {
 	SortKeys bool
 }
 
+// Verbatim reports whether compact JSON can go to the output as it is.
+func (o Options) Verbatim() bool { return !o.Pretty && !o.ASCII && !o.SortKeys }
+
 // Error is a failure of the program on its input.
 type Error struct {
 	Message string
@@ -51,6 +52,7 @@ type Program struct {
 	// comes from the input points into the tape. So a program that computes any
 	// is compiled from this for each run.
 	perRun *gojq.Query
+	idle   sync.Pool // of machines
 }
 
 // Compile compiles source. The program has no environment, files or modules.
@@ -62,11 +64,19 @@ func Compile(source string, options Options) (*Program, error) {
 	if err != nil {
 		return nil, locate(source, err)
 	}
+	if query.Term == nil && query.Left == nil {
+		query.Term = identity().Term // as in jq, a program of definitions alone is `.`
+	}
+	computed := computesRegexp(query)
+	if !redefinesShortcuts(query) {
+		takeShortcuts(query, options.Verbatim())
+	}
+	query = inLoop(query)
+	keepOrder(query)
 	program := &Program{options: options}
-	if computesRegexp(query) {
+	if computed {
 		program.perRun = query
 	}
-	keepOrder(query)
 	if program.code, err = gojq.Compile(query, natives()...); err != nil {
 		return nil, err
 	}
@@ -83,122 +93,3 @@ func locate(source string, err error) error {
 	line := before[strings.LastIndexByte(before, '\n')+1:]
 	return fmt.Errorf("%w at line %d, column %d of the program", err, strings.Count(before, "\n")+1, len([]rune(line))+1)
 }
-
-// Run applies the program to each value of the tape and appends the outputs to
-// dst, with a newline between them. A timeout of zero sets no limit. Values
-// point into the tape, which must not change until Run returns.
-func (p *Program) Run(dst, tape []byte, timeout time.Duration) ([]byte, error) {
-	code := p.code
-	if p.perRun != nil {
-		code, _ = gojq.Compile(p.perRun, natives()...) // it has compiled before
-	}
-	r := runs.Get().(*run)
-	r.encoder.reset(dst, p.options)
-	r.outputs = 0
-	ctx := context.Background()
-	if timeout > 0 {
-		r.clock = clock{Context: ctx, left: timeout}
-		ctx = &r.clock
-	}
-	var err error
-	for input := newTapeReader(tape); err == nil && input.more(); {
-		err = r.print(code.RunWithContext(ctx, input.value()))
-	}
-	out := r.encoder.out
-	r.encoder.out = nil
-	runs.Put(r)
-	if err != nil && !errors.Is(err, errHalted) {
-		return dst, err
-	}
-	return out, nil
-}
-
-// run is the state of one call of Run.
-type run struct {
-	encoder encoder
-	clock   clock
-	outputs int
-}
-
-var (
-	runs      = sync.Pool{New: func() any { return new(run) }}
-	errHalted = errors.New("halted")
-)
-
-func (r *run) print(outputs gojq.Iter) error {
-	for {
-		value, ok := outputs.Next()
-		if !ok {
-			return nil
-		}
-		if err, failed := value.(error); failed {
-			return explain(err)
-		}
-		if r.outputs++; r.outputs > 1 && !r.encoder.options.Join {
-			r.encoder.out = append(r.encoder.out, '\n')
-		}
-		if err := r.encoder.output(value); err != nil {
-			return err
-		}
-	}
-}
-
-// explain turns what stopped gojq into the error that Run returns.
-func explain(err error) error {
-	if errors.Is(err, ErrTimeout) {
-		return err
-	}
-	if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.ExitCode() == 0 && halt.Value() == nil {
-		return errHalted
-	}
-	if ours, ok := errors.AsType[*Error](err); ok {
-		return ours
-	}
-	raised, ok := errors.AsType[gojq.ValueError](err)
-	if !ok {
-		return &Error{Message: shorten(err.Error()), Quotes: true}
-	}
-	text, ok := toString(raised.Value()).(string)
-	if !ok {
-		text = gojq.Preview(raised.Value())
-	}
-	return &Error{Message: shorten(text)}
-}
-
-func shorten(message string) string {
-	const most = 600 // even escaped, it fits the reason of a rejection
-	if len(message) <= most {
-		return message
-	}
-	return strings.ToValidUTF8(message[:most], "") + "…"
-}
-
-// clock is a context that needs no timer. gojq asks for Done before every
-// instruction, so it looks at the time only every so many of them.
-type clock struct {
-	context.Context
-	left  time.Duration
-	start time.Time // of the first look; a short run never gets there
-	ticks uint
-}
-
-var closed = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
-
-func (c *clock) Done() <-chan struct{} {
-	if c.ticks++; c.ticks%256 != 0 {
-		return nil
-	}
-	if c.start.IsZero() {
-		c.start = time.Now()
-	}
-	if time.Since(c.start) < c.left {
-		return nil
-	}
-	return closed
-}
-
-func (c *clock) Err() error { return ErrTimeout }

@@ -50,6 +50,7 @@ func TestBeyondOlderJq(t *testing.T) {
 		{`pick(.z, .a.y, .a.b)`, sample, `{"z":1,"a":{"y":6,"b":5}}`},
 		{`(.[] | select(. > 1)) |= empty`, `[1,2,3,0]`, `[1,0]`},
 		{`@base32 | ., @base32d`, `"hi"`, "\"NBUQ====\"\n\"hi\""},
+		{`[leaf_paths]`, `{"b":[1],"a":2}`, `[["b",0],["a"]]`},
 		{`debug | stderr | env`, `1`, `{}`},
 		{`.a`, "\xef\xbb\xbf{\"a\":\"\xff\\ud800\"}", "\"\ufffd\ufffd\""},
 	} {

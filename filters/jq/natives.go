@@ -2,17 +2,19 @@ package jq
 
 import (
 	"encoding/base32"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/itchyny/gojq"
 )
 
-// maxTextParts is the most arguments that gojq passes to a function.
-const maxTextParts = 30
+// maxArgs is the most arguments that gojq passes to a function.
+const maxArgs = 30
 
 // natives are the functions that the prelude and rewritten programs build on.
 // Like gojq's own, each returns a value or an error.
@@ -37,7 +39,12 @@ var natives = sync.OnceValue(func() []gojq.CompilerOption {
 		plain("_order_match", orderMatch),
 		plain("_to_base32", toBase32),
 		plain("_from_base32", fromBase32),
-		gojq.WithFunction("_text", 1, maxTextParts, text),
+		gojq.WithFunction("_text", 1, maxArgs, text),
+		gojq.WithFunction("%record", 2, maxArgs, newRecord),
+		gojq.WithIterFunction("%inputs", 0, 0, inputs),
+		plain("%end", func(any) any { return endOfOutputs{} }),
+		plain("_parsed", parsed),
+		with("_refill", 1, refill),
 		with("_merge", 1, merge),
 		with("_merge_deep", 1, mergeDeep),
 		with("_set_paths", 2, setPaths),
@@ -223,15 +230,58 @@ func text(_ any, parts []any) any {
 		return toString(parts[0])
 	}
 	var room [128]byte
-	e := encoder{out: room[:0], limit: MaxOutput}
+	joined := room[:0]
 	for _, part := range parts {
-		if s, ok := part.(string); ok {
-			e.out = append(e.out, s...)
-		} else if err := e.value(part, 0); err != nil {
-			return err
+		switch part := part.(type) {
+		case string:
+			joined = append(joined, part...)
+		case json.Number:
+			joined = append(joined, part...)
+		case int:
+			joined = strconv.AppendInt(joined, int64(part), 10)
+		default:
+			text := toJSON(part)
+			if isError(text) {
+				return text
+			}
+			joined = append(joined, text.(string)...)
 		}
 	}
-	return string(e.out)
+	return string(joined)
+}
+
+// parsed parses a number's text once, where gojq would for each comparison.
+func parsed(v any) any {
+	if text, ok := v.(json.Number); ok {
+		if strings.ContainsAny(string(text), ".eE") {
+			v, _ = gojq.ToFloat64(v)
+		} else if n, err := strconv.Atoi(string(text)); err == nil {
+			v = n
+		}
+	}
+	return v
+}
+
+// refill gives each element of v the first item of the array in the same place
+// of args[0], and drops it if that is empty.
+func refill(v any, args []any) any {
+	fillings, _ := args[0].([]any)
+	object, isObject := v.(map[string]any)
+	if !isObject {
+		items := make([]any, 0, len(fillings))
+		for _, filling := range fillings {
+			items = append(items, filling.([]any)...)
+		}
+		return items
+	}
+	var room [16]member
+	refilled := make(map[string]any, len(object))
+	for i, m := range appendMembers(room[:0], object) {
+		if filling := fillings[i].([]any); len(filling) > 0 {
+			refilled[m.key] = filling[0]
+		}
+	}
+	return refilled
 }
 
 // orderMatch gives a match, or one of its captures, jq's order of keys.

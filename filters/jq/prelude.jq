@@ -10,6 +10,10 @@ def _gojq_flatten(depth): flatten(depth);
 def _gojq_format(name): format(name);
 def _gojq_match(re): match(re);
 def _gojq_match(re; flags): match(re; flags);
+def _gojq_reverse: reverse;
+def _gojq_sort_by(f): sort_by(f);
+def _gojq_group_by(f): group_by(f);
+def _gojq_unique_by(f): unique_by(f);
 def _gojq_ltrimstr(s): ltrimstr(s);
 def _gojq_rtrimstr(s): rtrimstr(s);
 
@@ -45,7 +49,7 @@ def with_entries(f): [_to_entries[] | f] | _from_entries;
 def setpath($path; $value): _set_paths([$path]; $value);
 def delpaths($paths): _delete_paths($paths);
 def del(f): _delete_paths([path(f)]);
-def map_values(f): _update(_each; f);
+def map_values(f): _refill([_values_in_order[] | [first(f)]]);
 def walk(f):
   def visit: if _is_object then map_values(visit) elif type == "array" then map(visit) end | f;
   visit;
@@ -70,6 +74,12 @@ def fromstream(events):
     | if $event | length == 2 then [($value | setpath($event[0]; $event[1])), $depth == 0]
       else [$value, $depth == 1] end;
     select(.[1])[0]);
+
+# Sorting.
+def reverse: if . == null then [] else _gojq_reverse end;
+def sort_by(f): _gojq_sort_by(f | _parsed);
+def group_by(f): _gojq_group_by(f | _parsed);
+def unique_by(f): _gojq_unique_by(f | _parsed);
 
 # Text.
 def tostring: _to_string;

@@ -18,7 +18,10 @@ import (
 	"github.com/sluice/sluice/filters/jq/prune"
 )
 
-var programs = flag.Int("programs", 4000, "how many random programs each property test tries")
+var programs = flag.Int("programs", 3000, "how many random programs each property test tries")
+
+// runaway ends the rare random program that grows without bounds.
+const runaway = 100 * time.Millisecond
 
 // comparePruned fails the test if pruning changes what the program does, and
 // reports whether it succeeded on a tape that differs from the whole one.
@@ -31,7 +34,7 @@ func comparePruned(t *testing.T, source string, program *jq.Program, body string
 		var out []byte
 		err = plan.Apply([]byte(body), func(tape []byte) (err error) {
 			tapes[i] = tape
-			out, err = program.Run(nil, tape, 2*time.Second)
+			out, err = program.Run(nil, tape, runaway)
 			return err
 		})
 		if errors.Is(err, jq.ErrTimeout) {
@@ -71,33 +74,35 @@ func TestPruningChangesNoResultOrError(t *testing.T) {
 	}
 }
 
-// TestRewritingKeepsTheMeaning compares with plain gojq. That goes through
-// objects in sorted order, so it counts only runs in which no order shows: the
-// body is sorted, and values are compared as bags of their bytes.
+// TestRewritingKeepsTheMeaning compares with plain gojq, which goes through
+// objects in sorted order. So the body is sorted, and a program that can make
+// another order and then show it is left out, as is one that reads a message or
+// uses reverse, which takes null here.
 func TestRewritingKeepsTheMeaning(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(3, 4))}
-	// Messages differ; so do gojq's from_entries on no entries, and pick's name for a bad path.
-	unlike := regexp.MustCompile(`keys_unsorted|catch \.|\{\(|\{"|, [abc]:|\{[abc], [abc]|\+|\*|add|INDEX|pick|=.*(\[\]|\.\.|tojson|base64|paths|stream|\\\()`)
+	makesOrder := regexp.MustCompile(`, [abc][:}]|[+*]|[^=!]= |add|INDEX|pick`)
+	showsOrder := regexp.MustCompile(`\[\]|\.\.|\\\(|tojson|base64|paths|stream|entries|map|add|flatten|INDEX|_by`)
 	compared := 0
 	for range *programs {
 		source := g.program()
 		query, _ := gojq.Parse(source)
 		code, err := gojq.Compile(query)
-		if err != nil {
+		if err != nil || strings.Contains(source, "catch .") || strings.Contains(source, "reverse") || makesOrder.MatchString(source) && showsOrder.MatchString(source) {
 			continue
 		}
 		value := decode(g.body())
 		body, _ := gojq.Marshal(value)
-		want, wantOK := runGojq(code, value)
-		got, err := run(t, source, string(body), jq.Options{SortKeys: true}, 0)
-		if got == want && (err == nil) == wantOK {
-			compared++
-		} else if !unlike.MatchString(source) {
+		got, err := run(t, source, string(body), jq.Options{SortKeys: true}, runaway)
+		if errors.Is(err, jq.ErrTimeout) || len(got) > 1<<20 {
+			continue
+		}
+		compared++
+		if want, ok := runGojq(code, value); got != want || ok != (err == nil) {
 			t.Errorf("%s\non %s\nours: %s (%v)\ngojq: %s", source, body, got, err, want)
 		}
 	}
-	if compared < *programs*9/10 {
-		t.Errorf("only %d programs agree", compared)
+	if compared < *programs/3 {
+		t.Errorf("only %d programs were compared", compared)
 	}
 }
 

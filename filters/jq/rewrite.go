@@ -3,6 +3,7 @@ package jq
 import (
 	_ "embed"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/itchyny/gojq"
@@ -16,9 +17,6 @@ var prelude = sync.OnceValue(func() []*gojq.FuncDef { return mustParse(preludeSo
 // keepOrder rewrites a program so that all that builds, changes or goes through
 // an object keeps the order of its keys.
 func keepOrder(program *gojq.Query) {
-	if program.Term == nil && program.Left == nil {
-		program.Term = identity().Term // as in jq, a program of definitions alone is `.`
-	}
 	visitor{onQuery: rewriteOperator, onTerm: rewriteTerm}.queries(program)
 	program.FuncDefs = append(usedPrelude(program), program.FuncDefs...)
 }
@@ -72,7 +70,7 @@ func rewriteOperator(q *gojq.Query) {
 			return
 		}
 		const operand = "$%operand" // no program can spell it
-		with = binary(q.Right, gojq.OpPipe, call("_update", q.Left, arithmetic(identity(), op, call(operand))))
+		with = operate(q.Right, gojq.OpPipe, call("_update", q.Left, arithmetic(identity(), op, call(operand))))
 		with.Patterns = []*gojq.Pattern{{Name: operand}}
 	}
 	with.FuncDefs = q.FuncDefs
@@ -88,7 +86,7 @@ func arithmetic(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.Que
 			return call("_product", left, right)
 		}
 	}
-	return binary(left, op, right)
+	return operate(left, op, right)
 }
 
 func mayBeObject(q *gojq.Query) bool {
@@ -106,23 +104,31 @@ func rewriteTerm(t *gojq.Term) {
 	suffixes := t.SuffixList
 	t.SuffixList = nil
 	switch {
+	case t.Type == gojq.TermTypeFunc && t.Func.Name == "_values_in_order":
+		t.SuffixList = suffixes // a shortcut, whose [] is in order already
+		return
 	case t.Type == gojq.TermTypeObject:
 		*t = *orderedObject(t.Object.KeyVals).Term
-	case t.Type == gojq.TermTypeString && len(t.Str.Queries) > 0 && len(t.Str.Queries) <= maxTextParts:
+	case t.Type == gojq.TermTypeString && len(t.Str.Queries) > 0 && len(t.Str.Queries) <= maxArgs:
 		*t = *call("_text", t.Str.Queries...).Term // one call, not a tostring and a + for each part
 	}
+	appendSuffixes(t, suffixes, func() *gojq.Query { return call("_each") })
+}
+
+// appendSuffixes gives t the suffixes, with a pipe to iterate in place of each [].
+func appendSuffixes(t *gojq.Term, suffixes []*gojq.Suffix, iterate func() *gojq.Query) {
 	for i := 0; i < len(suffixes); i++ {
 		if !suffixes[i].Iter {
 			t.SuffixList = append(t.SuffixList, suffixes[i])
 			continue
 		}
-		each := call("_each")
+		each := iterate()
 		if i+1 < len(suffixes) && suffixes[i+1].Optional {
 			i++
-			each.Term.SuffixList = suffixes[i : i+1] // in a[]? the ? covers only []
+			each.Term.SuffixList = append(each.Term.SuffixList, suffixes[i]) // in a[]? the ? covers only []
 		}
 		before := *t
-		*t = gojq.Term{Type: gojq.TermTypeQuery, Query: binary(&gojq.Query{Term: &before}, gojq.OpPipe, each)}
+		*t = gojq.Term{Type: gojq.TermTypeQuery, Query: operate(&gojq.Query{Term: &before}, gojq.OpPipe, each)}
 	}
 }
 
@@ -194,8 +200,8 @@ func computesRegexp(program *gojq.Query) (found bool) {
 				found = found || !isConstant(arg) && len(t.Func.Args) > 1
 			case "sub", "gsub":
 				found = found || !isConstant(arg) && i != 1
-			case "_match":
-				found = true
+			default:
+				found = found || strings.HasPrefix(t.Func.Name, "_") // gojq's or the prelude's own
 			}
 		}
 	}}.queries(program)

@@ -97,7 +97,7 @@ func call(name string, args ...*gojq.Query) *gojq.Query {
 	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name, Args: args}}}
 }
 
-func binary(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.Query {
+func operate(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.Query {
 	return &gojq.Query{Left: left, Op: op, Right: right}
 }
 

@@ -14,22 +14,43 @@ type pattern struct {
 	worthTrying func(text string) bool
 	// length returns how much at the start of a match to hide. Nil is all.
 	length func(match string) int
+	// numeric says that a match is no part of a longer number, such as a
+	// fraction or a UUID.
+	numeric bool
 }
 
 func (p pattern) replace(text, replacement string) string {
 	if p.worthTrying != nil && !p.worthTrying(text) {
 		return text
 	}
-	return p.ReplaceAllStringFunc(text, func(match string) string {
-		length := len(match)
+	var out strings.Builder
+	done := 0
+	for _, match := range p.FindAllStringIndex(text, -1) {
+		start, end := match[0], match[1]
 		if p.length != nil {
-			length = p.length(match)
+			end = start + p.length(text[start:end])
 		}
-		if length == 0 {
-			return match
+		if start == end || p.numeric && (goesOn(text, start-1, -1) || goesOn(text, end, 1)) {
+			continue
 		}
-		return replacement + match[length:]
-	})
+		out.WriteString(text[done:start])
+		out.WriteString(replacement)
+		done = end
+	}
+	if done == 0 {
+		return text
+	}
+	return out.String() + text[done:]
+}
+
+// goesOn reports whether text has a point at i with a digit beyond it, or a
+// dash with a group of them.
+func goesOn(text string, i, direction int) bool {
+	digit := func(steps int) bool {
+		at := i + steps*direction
+		return at >= 0 && at < len(text) && text[at]-'0' <= 9
+	}
+	return digit(1) && (text[i] == '.' || text[i] == '-' && digit(2) && digit(3) && digit(4))
 }
 
 func presets() map[string]func() pattern {
@@ -48,12 +69,19 @@ func email() pattern {
 func phone() pattern {
 	const (
 		international = `\B\+[1-9]\d{0,2}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d){6,12}\b`
-		american      = `(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b`
+		american      = `(?:\b1[ .-])?(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b`
 		withTrunk     = `\b0\d{1,4}[ -]\d{3,4}[ -]?\d{3,4}\b`
 	)
 	return pattern{
 		Regexp:      regexp.MustCompile(international + "|" + american + "|" + withTrunk),
 		worthTrying: func(text string) bool { return hasDigits(text, 8) && strings.ContainsAny(text, "+ .-") },
+		numeric:     true,
+		length: func(match string) int {
+			if strings.Count(match, ".") == 1 && !strings.ContainsAny(match, " -") {
+				return 0 // a coordinate with its sign
+			}
+			return len(match)
+		},
 	}
 }
 
@@ -65,6 +93,7 @@ func card() pattern {
 	return pattern{
 		Regexp:      regexp.MustCompile(issuer + `(?:\d{9,15}|` + grouped + `)\b`),
 		worthTrying: func(text string) bool { return hasDigits(text, 13) },
+		numeric:     true,
 		length: func(match string) int {
 			const sixteen = len("0000 0000 0000 0000")
 			if passesLuhn(match) {

@@ -43,7 +43,7 @@ func (f format) onResponse(response *filter.Response) error {
 	if err != nil {
 		return nil // what makes no table stays as it is
 	}
-	if _, err := in.ReadToken(); err != io.EOF {
+	if _, err := in.ReadToken(); !errors.Is(err, io.EOF) {
 		return nil
 	}
 	var out bytes.Buffer

@@ -87,7 +87,7 @@ func (c *converter) read(decoder *xml.Decoder) (*element, error) {
 	open := []*element{{}}
 	for {
 		token, err := decoder.RawToken()
-		if err == io.EOF && len(open) == 1 && len(open[0].children) > 0 {
+		if errors.Is(err, io.EOF) && len(open) == 1 && len(open[0].children) > 0 {
 			return open[0], nil
 		} else if err != nil {
 			return nil, err

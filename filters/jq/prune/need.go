@@ -99,7 +99,7 @@ type form uint8
 
 const (
 	asNull   form = iota // only its presence counts
-	asSealed             // an array or object goes as JSON text
+	asSealed             // it goes as JSON text
 	asOpen               // its parts go as their own shapes say
 )
 

@@ -33,6 +33,11 @@ func (s *scanner) value(i int, sh *shape) int {
 		s.out = append(s.out, wire.True)
 	case c == 'f':
 		s.out = append(s.out, wire.False)
+	case sh.form == asSealed:
+		at := s.begin(wire.Sealed)
+		i = s.seal(i)
+		s.endText(at)
+		return i
 	case c == '"':
 		end, text := s.string(i)
 		s.out = appendText(append(s.out, wire.String), text)
@@ -41,11 +46,6 @@ func (s *scanner) value(i int, sh *shape) int {
 		end := s.number(i)
 		s.out = appendNumber(s.out, s.in[i:end])
 		return end
-	case sh.form == asSealed:
-		at := s.begin(wire.Sealed)
-		i = s.seal(i)
-		s.endText(at)
-		return i
 	case c == '{':
 		return s.object(i, sh)
 	default:
@@ -93,7 +93,7 @@ func (s *scanner) object(i int, sh *shape) int {
 			} else {
 				s.out = append(s.out, ',')
 			}
-			s.out = append(appendString(s.out, key), ':')
+			s.out = append(wire.AppendString(s.out, view(key)), ':')
 			i = s.seal(i)
 			s.endText(run)
 		default:

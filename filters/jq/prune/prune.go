@@ -29,8 +29,10 @@ func For(source string, options jq.Options) Plan {
 		return Whole
 	}
 	output := printed
-	if options.Pretty || options.ASCII || options.SortKeys {
-		output = everything // text that is passed on would have to be written anew
+	if !options.Verbatim() {
+		output = everything
+	} else if options.Raw || options.Join {
+		output = &need{printed: true, kind: true}
 	}
 	z := analyzer{budget: maxSteps}
 	root := z.shape(z.union(present, z.query(program, output, models())))

@@ -70,10 +70,10 @@ func (s *scanner) peek(i int) byte {
 
 // space passes over white space.
 func (s *scanner) space(i int) int {
-	if i < len(s.in) && s.in[i] > ' ' {
-		return i
+	if i < len(s.in) && s.in[i] <= ' ' {
+		i = s.longSpace(i)
 	}
-	return s.longSpace(i)
+	return i
 }
 
 func (s *scanner) longSpace(start int) int {
@@ -107,6 +107,9 @@ func (s *scanner) enter(i int, closing byte) (int, bool) {
 
 // next reads what follows an element, and reports whether that is another.
 func (s *scanner) next(i int, closing byte) (int, bool) {
+	if s.peek(i) == ',' && s.peek(i+1) > ' ' {
+		return i + 1, true
+	}
 	switch i = s.space(i); s.peek(i) {
 	case ',':
 		return s.space(i + 1), true
@@ -118,6 +121,9 @@ func (s *scanner) next(i int, closing byte) (int, bool) {
 }
 
 func (s *scanner) colon(i int) int {
+	if s.peek(i) == ':' && s.peek(i+1) > ' ' {
+		return i + 1
+	}
 	if i = s.space(i); s.peek(i) != ':' {
 		return s.fail(i)
 	}
@@ -236,7 +242,7 @@ func (s *scanner) quoted(i int) (end int, plain bool) {
 	}
 	i++
 	for plain = true; ; plain = false {
-		i += wire.PlainPrefix(in[i:])
+		i += wire.PlainPrefix(view(in[i:]))
 		switch c := s.peek(i); {
 		case c == '"':
 			return i + 1, plain
@@ -299,11 +305,9 @@ func (s *scanner) skipString(start int) (end int, text []byte) {
 	}
 	text = s.decode(start, end)
 	s.copyUpTo(min(start, end))
-	s.out = appendString(s.out, text)
+	s.out = wire.AppendString(s.out, view(text))
 	s.copied = end
 	return end, text
 }
 
-func appendString(dst, text []byte) []byte {
-	return wire.AppendString(dst, unsafe.String(unsafe.SliceData(text), len(text)))
-}
+func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

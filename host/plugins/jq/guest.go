@@ -1,6 +1,7 @@
 package jq
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type Limits struct {
 
 // guest is the instances of the built-in module for one configuration of jq.
 type guest struct {
-	config []byte
+	job    *evaluator.Job // nil if each work brings its own
 	limits Limits
 
 	starting sync.Mutex
@@ -43,7 +44,9 @@ func (g *guest) start() (*sandbox.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := sandbox.NewPool(module, sandbox.Options{Config: filters.Config("jq", g.config), Timeout: g.limits.Timeout, Memory: g.limits.Memory})
+	memory := cmp.Or(g.limits.Memory, sandbox.DefaultMemory)
+	config := filters.Config("jq", encode(evaluator.Setup{Job: g.job, Memory: memory}))
+	pool, err := sandbox.NewPool(module, sandbox.Options{Config: config, Timeout: g.limits.Timeout, Memory: memory})
 	if err != nil {
 		return nil, fmt.Errorf("jq's sandbox does not start: %w", err)
 	}

@@ -58,7 +58,7 @@ func (p *program) runner(setup *plugin.Setup, cfg *Config, route *plugin.Route) 
 		limits Limits
 	}
 	g := plugin.Shared(setup.Load, key{route.ID, p.job, limits}, func() (*guest, func()) {
-		g := &guest{config: encodeJob(p.job), limits: limits}
+		g := &guest{job: &p.job, limits: limits}
 		return g, g.close
 	})
 	setup.OnStart(func() error {
@@ -71,8 +71,8 @@ func (p *program) runner(setup *plugin.Setup, cfg *Config, route *plugin.Route) 
 	return g.run
 }
 
-func encodeJob(job evaluator.Job) []byte {
-	text, _ := json.Marshal(job) // strings and bools
+func encode(value any) []byte {
+	text, _ := json.Marshal(value) // strings, numbers and bools
 	return text
 }
 

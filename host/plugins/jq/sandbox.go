@@ -35,7 +35,7 @@ func newWork(source string, options Options) (*work, error) {
 	if len(source) > evaluator.MaxProgram {
 		return nil, fmt.Errorf("a jq program may have at most %d KiB", evaluator.MaxProgram>>10)
 	}
-	return &work{job: encodeJob(evaluator.Job{Source: source, Options: options})}, nil
+	return &work{job: encode(evaluator.Job{Source: source, Options: options})}, nil
 }
 
 // Run returns the outputs of a program on a JSON body, a line each.

@@ -32,7 +32,7 @@ func TestCallersMistakesAreExplained(t *testing.T) {
 		`.a |`:      "unexpected EOF at line 1, column 5",
 		`.o[0]`:     `expected an array but got: object ({"k":"v"})`,
 		`"x" * 1e9`: "memory",
-		strings.Repeat("[", 20000) + strings.Repeat("]", 20000): "",
+		strings.Repeat("[", 20000) + strings.Repeat("]", 20000): "the filter",
 		strings.Repeat(" ", 64<<10+1):                           "at most 64 KiB",
 	} {
 		if out, err := box.Run(source, jq.Options{}, []byte(`{"o":{"k":"v"}}`)); err == nil || !strings.Contains(err.Error(), want) {

@@ -7,7 +7,11 @@
 // bytes. Reading one takes no scanning, which is slow inside Wasm.
 package wire
 
-import "unicode/utf8"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
 
 // The tags of a tape.
 const (
@@ -19,12 +23,15 @@ const (
 	String       // a text: valid UTF-8, without quotes or escapes
 	Array        // a size, then that many values
 	Object       // a size, then that many pairs of a text and a value
-	Sealed       // a text: the JSON of an array or object that is only passed on
+	Sealed       // a text: the JSON of a value that is only passed on
 	Members      // a text: `"a":1,"b":2`, neighbours that are only passed on; filed under the first one's key
 )
 
 // SizeBytes is the width of a size.
 const SizeBytes = 4
+
+// Size reads a size.
+func Size(b *[SizeBytes]byte) int { return int(binary.LittleEndian.Uint32(b[:])) }
 
 // escapes holds, for each ASCII byte that jq escapes, the letter after the
 // backslash.
@@ -69,26 +76,19 @@ func AppendEscape(dst []byte, unit rune) []byte {
 
 // PlainPrefix returns how many bytes at the start of s are ASCII that needs no
 // escape.
-func PlainPrefix[T string | []byte](s T) int {
+func PlainPrefix(s string) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	i := 0
 	for ; i+8 <= len(s); i += 8 {
-		// A byte's high bit ends up set if it is below a space, above a
-		// tilde, a quote or a backslash.
-		w := Uint64(s[i:])
-		if ((w-ones*' ')|w|(w+ones)|((w^ones*'"')-ones)|((w^ones*'\\')-ones))&highs != 0 {
-			break
+		// The first byte whose high bit ends up set is the first that is below
+		// a space, above a tilde, a quote or a backslash.
+		w := binary.LittleEndian.Uint64([]byte(s[i : i+8]))
+		if found := ((w - ones*' ') | w | (w + ones) | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
 		}
 	}
 	for i < len(s) && s[i] < utf8.RuneSelf && escapes[s[i]] == 0 {
 		i++
 	}
 	return i
-}
-
-// Uint64 reads eight bytes, little-endian.
-func Uint64[T string | []byte](s T) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
 }

@@ -1,0 +1,162 @@
+package jq
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/itchyny/gojq"
+)
+
+// Run applies the program to each value of the tape and appends the outputs to
+// dst, with a newline between them. A timeout of zero sets no limit. Values
+// point into the tape, which must not change until Run returns.
+func (p *Program) Run(dst, tape []byte, timeout time.Duration) ([]byte, error) {
+	m := p.machine(timeout > 0)
+	m.input = tapeReader{tape: tape, maps: m.input.maps}
+	m.clock.left, m.clock.start, m.clock.ticks = timeout, time.Time{}, 0
+	m.encoder.reset(dst, p.options)
+	err := m.print()
+	out := m.encoder.out
+	if err == nil && p.perRun == nil && len(tape)+len(out)-len(dst) < keepBelow {
+		m.encoder.out = nil
+		p.idle.Put(m)
+	}
+	if err != nil && !errors.Is(err, errHalted) {
+		return dst, err
+	}
+	return out, nil
+}
+
+// keepBelow is the size of a run after which its machine is dropped, because
+// gojq's stacks still hold on to the values.
+const keepBelow = 256 << 10
+
+var errHalted = errors.New("halted")
+
+// machine is gojq in a loop over inputs. Starting it costs as much as a small
+// program does, so it is kept, and waits for the next tape.
+type machine struct {
+	input   tapeReader
+	outputs gojq.Iter
+	encoder encoder
+	clock   clock
+	timed   bool
+}
+
+// endOfOutputs follows the outputs for each input.
+type endOfOutputs struct{}
+
+// inLoop returns `%inputs | (program, %end)`, whose input is a machine. No
+// program can spell these names, so none can stop half-way and be resumed on
+// another caller's tape.
+func inLoop(program *gojq.Query) *gojq.Query {
+	body := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: program}}
+	loop := operate(call("%inputs"), gojq.OpPipe, operate(body, gojq.OpComma, call("%end")))
+	loop.Imports = program.Imports // for gojq to refuse
+	return loop
+}
+
+func inputs(v any, _ []any) gojq.Iter { return v.(*machine) }
+
+// Next gives gojq the next input. It is asked only when there is one.
+func (m *machine) Next() (any, bool) { return m.input.value(), true }
+
+func (p *Program) machine(timed bool) *machine {
+	if m, ok := p.idle.Get().(*machine); ok && m.timed == timed {
+		return m
+	}
+	code := p.code
+	if p.perRun != nil {
+		code, _ = gojq.Compile(p.perRun, natives()...) // it has compiled before
+	}
+	ctx := context.Background()
+	m := &machine{clock: clock{Context: ctx}, timed: timed}
+	if timed {
+		ctx = &m.clock
+	}
+	m.outputs = code.RunWithContext(ctx, m)
+	return m
+}
+
+func (m *machine) print() error {
+	for count, more := 0, m.input.more(); more; {
+		value, _ := m.outputs.Next()
+		switch value := value.(type) {
+		case endOfOutputs:
+			more = m.input.more()
+			continue
+		case record, string, sealed: // these spare the slow test for an interface
+		case error:
+			return explain(value)
+		}
+		if count++; count > 1 && !m.encoder.options.Join {
+			m.encoder.out = append(m.encoder.out, '\n')
+		}
+		if err := m.encoder.output(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// explain turns what stopped gojq into the error that Run returns.
+func explain(err error) error {
+	if errors.Is(err, ErrTimeout) {
+		return err
+	}
+	if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.ExitCode() == 0 && halt.Value() == nil {
+		return errHalted
+	}
+	if ours, ok := errors.AsType[*Error](err); ok {
+		return ours
+	}
+	raised, ok := errors.AsType[gojq.ValueError](err)
+	if !ok {
+		return &Error{Message: shorten(err.Error()), Quotes: true}
+	}
+	text, ok := toString(raised.Value()).(string)
+	if !ok {
+		text = gojq.Preview(raised.Value())
+	}
+	return &Error{Message: shorten(text)}
+}
+
+func shorten(message string) string {
+	const most = 600 // even escaped, it fits the reason of a rejection
+	if len(message) <= most {
+		return message
+	}
+	return strings.ToValidUTF8(message[:most], "") + "…"
+}
+
+// clock is a context that needs no timer. gojq asks for Done before every
+// instruction, so it looks at the time only every so many of them.
+type clock struct {
+	context.Context
+	left  time.Duration
+	start time.Time // of the first look; a short run never gets there
+	ticks uint
+}
+
+var closed = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+func (c *clock) Done() <-chan struct{} {
+	if c.ticks++; c.ticks%256 != 0 {
+		return nil
+	}
+	if c.start.IsZero() {
+		c.start = time.Now()
+	}
+	if time.Since(c.start) < c.left {
+		return nil
+	}
+	return closed
+}
+
+func (c *clock) Err() error { return ErrTimeout }
