@@ -32,6 +32,7 @@ type Config struct {
 
 	Keepalive         config.Ignored `json:"keepalive"`
 	RetryCount        config.Ignored `json:"retry_count"`
+	ClientCertificate config.Refused `json:"client_certificate"`
 	CustomFieldsByLua config.Refused `json:"custom_fields_by_lua"`
 }
 

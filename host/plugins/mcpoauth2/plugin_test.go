@@ -141,8 +141,9 @@ func TestBadTokensAreRefused(t *testing.T) {
 	if len(w.api.Requests()) > served || len(stranger.Requests()) > 0 {
 		t.Error("a bad token made the gateway ask the upstream, or an issuer that it does not trust")
 	}
-	w.Do("GET", "/last", "")
-	if w.Stdout.WaitForLine(t, "/last"); strings.Contains(w.Stdout.String()+w.Log.String(), "eyJ") {
+	w.Do("GET", "/api/shows-in-the-log", "", prefix+"shows-in-the-log")
+	w.Stdout.WaitForLine(t, "/api/shows-in-the-log")
+	if strings.Contains(w.Stdout.String()+w.Log.String(), "eyJ") {
 		t.Errorf("a token shows in:\n%s%s", w.Stdout, w.Log)
 	}
 }

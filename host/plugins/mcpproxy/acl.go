@@ -27,6 +27,17 @@ func (in *instance) hasACL() bool {
 	return len(in.DefaultACL) > 0 || slices.ContainsFunc(in.Tools, func(tool ToolConfig) bool { return tool.ACL != nil })
 }
 
+// warnOfIdleACL is for lists that can match nobody: a deny list would then refuse no one.
+func (in *instance) warnOfIdleACL(listening *plugin.Route, sources []*instance) {
+	authenticates := func(route *plugin.Route) bool {
+		return route != nil && route.Find(func(i *plugin.Instance) bool { return i.Kind.Role == plugin.Authenticates }) != nil
+	}
+	idle := slices.ContainsFunc(sources, func(source *instance) bool { return (in.hasACL() || source.hasACL()) && !authenticates(source.home()) })
+	if idle && !authenticates(listening) && !listening.Unavailable {
+		in.setup.Warn(in.Pos, "its tools have ACLs, but nothing on the route finds out who calls; add key-auth or ai-mcp-oauth2")
+	}
+}
+
 // policyFor returns the listener's policy for a source's tool, whose own ACL may be nil.
 func (in *instance) policyFor(source *instance, own *ACL) *policy {
 	p := &policy{subject: in.SubjectConfig, audits: in.Logging.Audits || source.Logging.Audits}

@@ -197,6 +197,11 @@ services: [{url: %q, routes: [
 	wantText("status 401", issuer.Bearer(nil))
 	wantText("{}", issuer.Bearer(nil), alice)
 
+	load("", "", "acl: {deny: [bob]}")
+	if problems := g.Current().Problems; len(problems) != 1 || !strings.Contains(problems[0].Message, "nothing on the route finds out who calls") {
+		t.Errorf("the warnings are %v", problems)
+	}
+
 	load("", keyAuth, "acl: {deny: [bob]}")
 	wantText("{}", alice)
 	g.Call("/mcp", "get", "{}", bob).Want(t, 403)

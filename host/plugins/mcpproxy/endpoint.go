@@ -28,6 +28,7 @@ type endpoint struct {
 type changesKey struct{ routeID string }
 
 func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugin.Endpoint {
+	in.warnOfIdleACL(route, sources)
 	tools := in.restTools(route, sources)
 	changes := plugin.Shared(in.setup.Load, changesKey{route.ID}, func() (*mcp.Changes, func()) {
 		changes := new(mcp.Changes)

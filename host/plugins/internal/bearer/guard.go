@@ -98,15 +98,16 @@ func (g *Guard) authenticate(call *plugin.Call) error {
 	if err != nil {
 		return err
 	}
-	if len(token) >= secret.MinLength {
-		call.Secrets = append(call.Secrets, token)
-	}
 	key := cacheKey{g, sha256.Sum256(token)}
 	granted, found := g.grants.get(key, call.Started)
 	if !found {
 		if granted, err = g.grants.fill(key, func() (*grant, time.Time, error) { return g.judge(string(token)) }); err != nil {
 			return err
 		}
+	}
+	// Only now, or a stranger could choose any text of a log record to be masked.
+	if len(token) >= secret.MinLength {
+		call.Secrets = append(call.Secrets, token)
 	}
 	if g.Exchange != nil {
 		if err := g.Exchange.send(call, key, token); err != nil {

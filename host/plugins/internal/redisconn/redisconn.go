@@ -60,8 +60,11 @@ type Settings struct {
 	SentinelAddresses      config.Refused `json:"sentinel_addresses"`
 	SentinelUsername       config.Refused `json:"sentinel_username"`
 	SentinelPassword       config.Refused `json:"sentinel_password" check:"secret"`
-	CloudAuthentication    config.Refused `json:"cloud_authentication"`
-	ProxyType              config.Refused `json:"redis_proxy_type"`
+	CloudAuthentication    struct {
+		Provider config.Refused `json:"auth_provider"`
+		Rest     config.Ignored `json:"*"`
+	} `json:"cloud_authentication"`
+	ProxyType config.Refused `json:"redis_proxy_type"`
 }
 
 // Client is a pool of connections to one server.
