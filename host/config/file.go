@@ -136,8 +136,11 @@ type recordFields struct {
 	UpdatedAt Ignored `json:"updated_at"`
 }
 
-// expand rewrites the shorthands of an object before it is decoded.
+// expand rewrites the shorthands of an object before it is decoded, and notes its id.
 func (p *parser) expand(into any, node *document.Node) *document.Node {
+	if _, isEntity := into.(interface{ entity() *Entity }); isEntity {
+		p.givenIDs[node.Get("id").String()] = true
+	}
 	defaults := &p.shared.Info.Defaults
 	switch into.(type) {
 	case *reference:

@@ -95,7 +95,9 @@ func (l *linker) fill(kind, name string, e *Entity) {
 			name = fmt.Sprint("#", l.unnamed[kind])
 			l.unnamed[kind]++
 		}
-		e.ID = uuid.NewSHA1(uuid.NameSpaceURL, []byte("sluice:"+kind+":"+name)).String()
+		for seed := "sluice:" + kind + ":" + name; e.ID == "" || l.givenIDs[e.ID]; seed = e.ID {
+			e.ID = uuid.NewSHA1(uuid.NameSpaceURL, []byte(seed)).String()
+		}
 	}
 	for _, tag := range l.shared.Info.SelectTags {
 		if !slices.Contains(e.Tags, tag) {

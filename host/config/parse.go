@@ -26,6 +26,8 @@ type parser struct {
 	config  *Config
 	shared  header // merged over all files
 	vaults  map[string]*vault
+	// givenIDs are those in the files. A dump has derived ones, which must not be derived again.
+	givenIDs map[string]bool
 	// unresolved are values that could not be had. Whatever else is wrong on
 	// their lines follows from that and is not reported.
 	unresolved Problems
@@ -38,10 +40,11 @@ func Parse(sources []Source, options Options) (*Config, Problems) {
 		options.Env = os.LookupEnv
 	}
 	p := &parser{
-		options: options,
-		config:  &Config{secrets: secrets{variables: map[string]string{}, labels: map[string]string{}}},
-		shared:  header{PluginConfigs: map[string]*document.Node{}},
-		vaults:  map[string]*vault{},
+		options:  options,
+		config:   &Config{secrets: secrets{variables: map[string]string{}, labels: map[string]string{}}},
+		shared:   header{PluginConfigs: map[string]*document.Node{}},
+		vaults:   map[string]*vault{},
+		givenIDs: map[string]bool{},
 	}
 	roots := p.readAll(sources)
 	complete := len(p.problems) == 0

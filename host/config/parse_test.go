@@ -98,6 +98,12 @@ func TestIDsSurviveOtherChanges(t *testing.T) {
 		after.Routes[0].ID == after.Routes[1].ID, len(after.Plugins[1].ID))
 }
 
+func TestDerivedIDsAvoidThoseOfADump(t *testing.T) {
+	dumped := mustParse(t, version+"routes: [{paths: /a}]").Routes[0].ID
+	edited := mustParse(t, version+"routes: [{paths: /new}, {paths: /a, id: "+dumped+"}]")
+	expect(t, "false true", edited.Routes[0].ID == dumped, edited.Routes[1].ID == dumped)
+}
+
 func TestDisabledEntitiesAreAbsent(t *testing.T) {
 	cfg := mustParse(t, version+`
 services: [{name: s, enabled: no, url: "{vault://env/unset}", routes: [{name: r, paths: /, snis: [x]}]}]
