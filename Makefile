@@ -6,7 +6,7 @@ RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLE
 NODE_MODULES := examples/interop/node_modules
 VENV := $(TOOLS)/venv
 
-.PHONY: build demo test interop lint lint-js vulncheck filters
+.PHONY: build demo test interop lint lint-js vulncheck filters schema
 .PHONY: build demo test interop lint lint-rust vulncheck filters
 .PHONY: build demo test interop lint lint-js lint-py vulncheck filters
 
@@ -60,3 +60,7 @@ vulncheck:
 # Rebuilds the embedded module of built-in filters.
 filters:
 	go generate ./filters
+
+# Rewrites the JSON Schema for editors, after a change to a configuration type.
+schema: build
+	bin/sluice schema > docs/sluice.schema.json
