@@ -17,6 +17,8 @@ const (
 	MaxBytes  = 64 << 20
 	MaxValues = 2_000_000
 	MaxDepth  = 200
+	// MaxYAMLBytes is lower, as the YAML parser needs up to a hundred times a file's size.
+	MaxYAMLBytes = 16 << 20
 	// MaxYAMLKeys bounds the keys of one block mapping, and those of a file that
 	// have no value. The YAML parser reads both in quadratic time.
 	MaxYAMLKeys = 10_000

@@ -126,6 +126,7 @@ func TestLimits(t *testing.T) {
 			return text.String()
 		}, "keys"},
 		"empty values": {document.MaxYAMLKeys, func(n int) string { return strings.Repeat("- a:\n", n) + "- x" }, "without a value"},
+		"YAML bytes":   {document.MaxYAMLBytes, func(n int) string { return "#" + strings.Repeat("x", n-1) }, "YAML larger"},
 		"key length":   {document.MaxYAMLKeyBytes, func(n int) string { return strings.Repeat("k", n) + ": 1" }, "a key longer"},
 		"bytes":        {document.MaxBytes, func(n int) string { return "[]" + strings.Repeat(" ", n-2) }, "larger than"},
 	} {

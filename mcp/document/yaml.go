@@ -43,6 +43,9 @@ func parseYAML(name string, text []byte) (root *Node, err error) {
 			root, err = nil, errorAt(Pos{File: name}, "not valid YAML")
 		}
 	}()
+	if len(text) > MaxYAMLBytes {
+		return nil, errorAt(Pos{File: name}, "YAML larger than %d MiB; split the file or write it as JSON", MaxYAMLBytes>>20)
+	}
 	r := yamlReader{name: name, anchors: map[string]anchor{}}
 	tokens := mendTokens(rejoinColons(lexer.Tokenize(string(text))))
 	if err := cmp.Or(r.checkTokens(tokens), r.checkShape(tokens)); err != nil {
