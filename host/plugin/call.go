@@ -54,6 +54,9 @@ type Call struct {
 	body            *[]byte
 	download        *download
 	finished        bool
+	// forks are to be gathered, and reports says that this is one of them.
+	forks   []*Call
+	reports bool
 }
 
 // Conn is the client's connection.
@@ -208,6 +211,7 @@ func (c *Call) Finish() {
 	c.releaseBody()
 	c.Route, c.Admitting, c.Match.Route, c.Identity = nil, nil, nil, Identity{}
 	c.Record.reset()
+	c.forks = emptied(c.forks)
 	c.admitted, c.values, c.Private = emptied(c.admitted), emptied(c.values), nil
 	c.clearUpstreamValues()
 	c.withheldHeaders, c.withheldQuery = c.withheldHeaders[:0], c.withheldQuery[:0]
@@ -222,6 +226,7 @@ func (c *Call) finish() {
 	if !c.Logged(c.ToolRoute) {
 		return
 	}
+	c.gatherForks()
 	for instance := range c.instances {
 		if instance.Log != nil {
 			instance.Log(c)

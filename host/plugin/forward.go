@@ -148,6 +148,9 @@ func (c *Call) recordRequest(ex *Exchange) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.unheard() {
+		return
+	}
 	c.Trip = Trip{Route: ex.Route, URI: ex.appendURI(c.Trip.URI[:0])}
 	ex.SpanID = 0
 	for instance := range c.instances {
@@ -167,6 +170,9 @@ func (c *Call) recordReply(ex *Exchange, started time.Time, err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.unheard() {
+		return
+	}
 	c.Secrets = append(c.Secrets, ex.Secrets...)
 	c.Trip.Started, c.Trip.Latency = started, time.Since(started)
 	if address, ok := ex.Response.RemoteAddr().(*net.TCPAddr); ok {

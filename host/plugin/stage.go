@@ -49,7 +49,7 @@ func (s *Stage) Outcome() string {
 	return "failed"
 }
 
-// Inspector sees inside the calls of one connection. It is called for one stage at a time.
+// Inspector sees inside the calls of one connection. Their trips may run side by side.
 type Inspector interface {
 	// Before sees an exchange ahead of a filter, or ahead of a trip and the
 	// values that the gateway adds for it.

@@ -112,9 +112,7 @@ func (t *tracer) handOn(call *plugin.Call, ex *plugin.Exchange) {
 	if trace == nil {
 		return
 	}
-	if ex.SpanID = newID(); call.IsFork() {
-		ex.SpanID = trace.span // its own trips are never exported
-	}
+	ex.SpanID = newID()
 	var buffer [traceparentLength]byte
 	header := &ex.Request.HTTP.Header
 	header.SetBytesV(headerParent, trace.appendTraceparent(buffer[:0], ex.SpanID))

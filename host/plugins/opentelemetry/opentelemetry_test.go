@@ -14,6 +14,8 @@ import (
 
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/hosttest"
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/mcptest"
 )
 
 const (
@@ -186,6 +188,23 @@ func TestATraceGoesOnThroughAPassthrough(t *testing.T) {
 		if hex.EncodeToString(span.TraceId) != traceID || !slices.Contains(ids, hex.EncodeToString(span.ParentSpanId)) {
 			t.Errorf("this span hangs loose: %v", span)
 		}
+	}
+}
+
+func TestATripThatIsBridgedBetweenErasIsTracedToo(t *testing.T) {
+	f := start(t, "")
+	server := hosttest.NewAPI(t, mcptest.NewPeer("old", mcp.Version20251125).Handler().ServeHTTP)
+	f.Load(`services: [{url: %q, routes: [{paths: [/mcp], plugins: [{name: ai-mcp-proxy, config: {mode: passthrough-listener}},
+  {name: opentelemetry, config: {traces_endpoint: %q, queue: {max_coalescing_delay: 0}}}]}]}]`, server.URL, f.collector.URL)
+	hosttest.CallText(t, hosttest.Connect(t, f.URL+"/mcp", mcp.Version20260728, nil), "echo", `{"text":"a"}`)
+	_ = f.Shutdown(t.Context())
+	requests := server.Requests()
+	call := requests[slices.IndexFunc(requests, func(seen hosttest.Seen) bool { return strings.Contains(seen.Body, "tools/call") })]
+	_, spans := f.spans(1)
+	if !slices.ContainsFunc(spans, func(span *otlp.Span) bool {
+		return span.Kind == otlp.Span_SPAN_KIND_CLIENT && call.Header.Get("Traceparent") == fmt.Sprintf("00-%x-%x-01", span.TraceId, span.SpanId)
+	}) {
+		t.Errorf("the server got %v, and the collector %v", call.Header, spans)
 	}
 }
 
