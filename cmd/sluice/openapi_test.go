@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/host/hosttest"
+	"github.com/sluice/sluice/mcp"
 )
 
 const notes = `
@@ -42,7 +43,7 @@ func TestToolsOfAnOpenAPIDocument(t *testing.T) {
 	}
 	listed := tools("--openapi", "api.yaml", "--json")
 	sizes := gjson.Get(listed, "@ugly").Array()
-	first, second := tokens([]byte(sizes[0].Raw)), tokens([]byte(sizes[1].Raw))
+	first, second := mcp.EstimateTokens([]byte(sizes[0].Raw)), mcp.EstimateTokens([]byte(sizes[1].Raw))
 	table := fmt.Sprintf(`^/mcp: 2 tools, about %d tokens\n  deleteNote +%d tokens .*\n  getNote +%d tokens  Read a note\n$`, first+second, first, second)
 	if got := tools("--openapi", "api.yaml"); !regexp.MustCompile(table).MatchString(got) {
 		t.Errorf("got:\n%s", got)

@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
 )
 
 func newToolsCommand() *cobra.Command {
@@ -62,19 +64,16 @@ out as a tool to edit, and references in place of secrets.`,
 func printTools(out io.Writer, endpoint string, tools [][]byte) {
 	total := 0
 	for _, tool := range tools {
-		total += tokens(tool)
+		total += mcp.EstimateTokens(tool)
 	}
 	fmt.Fprintf(out, "%s: %s, about %s\n", endpoint, count(len(tools), "tool"), count(total, "token"))
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, tool := range tools {
 		description := strings.Join(strings.Fields(gjson.GetBytes(tool, "description").Str), " ")
-		fmt.Fprintf(table, "  %s\t%5d tokens\t%.80s\n", gjson.GetBytes(tool, "name").Str, tokens(tool), description)
+		fmt.Fprintf(table, "  %s\t%5d tokens\t%.80s\n", gjson.GetBytes(tool, "name").Str, mcp.EstimateTokens(tool), description)
 	}
 	_ = table.Flush()
 }
-
-// tokens estimates a listing's size for a model, by the usual four bytes a token.
-func tokens(listing []byte) int { return (len(listing) + 3) / 4 }
 
 func printToolArray(out io.Writer, tools [][]byte) error {
 	return printJSON(out, fmt.Appendf(nil, "[%s]", bytes.Join(tools, []byte(","))))

@@ -18,7 +18,7 @@ const (
 	// watchFor is how long calls are watched after the page last asked.
 	watchFor = 5 * time.Second
 	// keptCalls are listed, and keptSeconds plotted, each from up to keptLatencies.
-	keptCalls, keptSeconds, keptLatencies = 100, 120, 500
+	keptCalls, keptSeconds, keptLatencies = 100, 60, 500
 	// maxName bounds the names that callers send.
 	maxName = 128
 )

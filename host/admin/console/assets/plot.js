@@ -34,7 +34,7 @@ function ceiling(value) {
 export function plot({ seconds, window }, series, format, least) {
   const top = ceiling(Math.max(least, ...series.flatMap(({ value }) => seconds.map((second) => value(second) ?? 0))));
   const picture = svg("svg", { viewBox: `0 0 ${window - 1} 100`, preserveAspectRatio: "none", "aria-hidden": "true" });
-  picture.append(svg("path", { class: "grid", d: `M0 0H${window}M0 50H${window}M0 100H${window}` }));
+  picture.append(svg("path", { class: "grid", d: `M0 0H${window - 1}M0 50H${window - 1}M0 100H${window - 1}` }));
   for (const { className, value } of series.toReversed()) {
     const points = seconds.map(value).map((y, index, all) => {
       if (y === undefined) return "";
