@@ -9,6 +9,7 @@ VENV := $(TOOLS)/venv
 .PHONY: build demo test interop lint lint-js vulncheck filters schema
 .PHONY: build demo test interop lint lint-rust vulncheck filters
 .PHONY: build demo test interop lint lint-js lint-py vulncheck filters
+.PHONY: build demo test interop lint lint-js vulncheck filters lint-rust lint-py release
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -32,11 +33,12 @@ $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint:
 
 lint-js: $(NODE_MODULES)
 	$</.bin/tsc -p examples/interop
-	$</.bin/eslint -c examples/interop/eslint.config.js examples/interop $(wildcard host/admin/console)
+	$</.bin/eslint -c examples/interop/eslint.config.js examples/interop host/admin/console
 
 $(NODE_MODULES): examples/interop/package-lock.json
 	cd $(@D) && npm ci --no-audit --no-fund
 	touch $@
+
 # Needs cargo with rustfmt, clippy and the wasm32-unknown-unknown target.
 lint-rust:
 	rustfmt --check --edition 2021 guest-sdk/starter/rust/src/lib.rs
@@ -53,6 +55,20 @@ $(VENV): examples/interop/requirements.txt
 	python3 -m venv $@
 	$@/bin/pip install --quiet -r $<
 	touch $@
+
+# Builds $(DIST)/sluice-OS-ARCH. The same source, VERSION and Go release give the same bytes anywhere.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+DIST ?= dist
+
+release:
+	rm -f "$(DIST)"/sluice-*
+	for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/} GOAMD64=v1 GOARM64=v8.0 GOFLAGS=-mod=readonly CGO_ENABLED=0; \
+		go build -trimpath -buildvcs=false -ldflags "-s -w -X $$(go list -m)/mcp.release=$(VERSION)" \
+			-o "$(DIST)/sluice-$$GOOS-$$GOARCH$$(go env GOEXE)" ./cmd/sluice || exit 1; \
+	done
+	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) sluice-* > SHA256SUMS
 
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK) ./...

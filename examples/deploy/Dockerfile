@@ -1,0 +1,19 @@
+# From the project's root: docker build -f examples/deploy/Dockerfile -t sluice .
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETARCH VERSION=dev
+RUN make release PLATFORMS=linux/$TARGETARCH VERSION=$VERSION && mv dist/sluice-* /sluice && mkdir /cache
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /sluice /usr/local/bin/
+# For compiled filters and the admin token. Sluice runs without it too.
+COPY --from=build --chown=65532:65532 /cache /cache
+ENV XDG_CACHE_HOME=/cache SLUICE_LISTEN=0.0.0.0:8000
+USER 65532:65532
+EXPOSE 8000
+ENTRYPOINT ["/usr/local/bin/sluice"]
+CMD ["serve", "-c", "/etc/sluice/kong.yaml"]
