@@ -37,20 +37,27 @@ func ServeHTTP(ctx context.Context, http *fasthttp.RequestCtx, body []byte, hand
 
 func (x *httpExchange) serve(ctx context.Context, http *fasthttp.RequestCtx, body []byte, handler Handler) {
 	defer x.stream.close()
+	if x.read(ctx, http, body, handler) {
+		x.reply(handler.ServeMCP(ctx, &x.request))
+		x.buffer = x.request.Buffer
+	}
+}
+
+// read reports whether there is one request for the handler. It answers anything else.
+func (x *httpExchange) read(ctx context.Context, http *fasthttp.RequestCtx, body []byte, handler Handler) bool {
 	req := &x.request
 	*req = Request{Header: &http.Request.Header, Stream: &x.stream, Buffer: x.buffer[:0]}
 
 	headers := readMirrored(req.Header)
 	if http.IsPost() && jsontext.Value(body).Kind() == '[' {
 		x.serveBatch(ctx, &headers, body, handler)
-		return
+		return false
 	}
-	if err := readAction(req, body, &headers); err != nil {
+	err := readAction(req, body, &headers)
+	if err != nil {
 		x.reply(Fail(err))
-		return
 	}
-	x.reply(handler.ServeMCP(ctx, req))
-	x.buffer = req.Buffer
+	return err == nil
 }
 
 func readAction(req *Request, body []byte, headers *mirrored) *Error {

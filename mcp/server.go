@@ -87,7 +87,10 @@ func AppendToolList(dst []byte, tools [][]byte, version string, private bool) []
 	return append(append(append(dst, ']'), CacheMembers(version, private)...), '}')
 }
 
-// RefuseHTTP answers an HTTP request whose message was not read.
+// RefuseHTTP answers an HTTP request whose message was not read. Inlined, it
+// would add a kilobyte to the stack of every idle stream.
+//
+//go:noinline
 func RefuseHTTP(http *fasthttp.RequestCtx, status int, message string) {
 	WriteHTTP(http, &Request{}, &Response{Error: Refused(status, message)})
 }

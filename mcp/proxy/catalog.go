@@ -11,14 +11,10 @@ import (
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
-	"github.com/sluice/sluice/mcp/internal/wire"
 )
 
 // MetaProblems is the key in a listing's _meta that says what is missing from it, and why.
 const MetaProblems = "sluice/problems"
-
-// relistPause keeps requests for unknown names from having every member list each time.
-const relistPause = time.Second
 
 // kind is one of the things that servers list.
 type kind struct {
@@ -170,84 +166,4 @@ func clash(k *kind, name string, owners []*Member) string {
 		mend = "use each server's own endpoint"
 	}
 	return fmt.Sprintf("%s each have a %s %.200q, so %s: %s", strings.Join(names, " and "), k.noun, name, outcome, mend)
-}
-
-// owner finds the member that has a name. Where prefixes decide, nobody is asked.
-func (f *Federation) owner(ctx context.Context, req *mcp.Request, k *kind, name string) (*Member, *mcp.Error) {
-	for _, m := range f.Members {
-		if m.Has != nil && k == tools && m.Has(name) {
-			return m, nil
-		}
-	}
-	candidates := f.offering(k, func(m *Member) bool { return m.Has == nil && strings.HasPrefix(name, m.prefixFor(k)) })
-	owners := candidates
-	if len(candidates) > 1 {
-		if owners = f.lookUp(ctx, req, k, name, candidates, stateIdle); len(owners) == 0 {
-			owners = f.lookUp(ctx, req, k, name, candidates, relistPause)
-		}
-	}
-	switch {
-	case len(owners) == 1:
-		return owners[0], nil
-	case len(owners) > 1:
-		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%s", clash(k, name, owners))
-	}
-	err := mcp.Errorf(mcp.CodeInvalidParams, "no server that answers has a %s %.200q", k.noun, name)
-	if k == resources {
-		if err.Data = []byte(`{"uri":` + wire.Quote(name) + `}`); !mcp.IsStateless(req.Version) {
-			err.Code = codeNoResource
-		}
-	}
-	return nil, err
-}
-
-// lookUp returns the candidates that have a name, by catalogs no older than age.
-func (f *Federation) lookUp(ctx context.Context, req *mcp.Request, k *kind, name string, candidates []*Member, age time.Duration) []*Member {
-	listed := f.catalogs(ctx, req, k, candidates, age)
-	owners := ownersOf(k, name, candidates, listed)
-	if len(owners) > 0 || k != resources {
-		return owners
-	}
-	// Not every resource is listed: it may fill a template, or be new.
-	best := 0
-	for i, found := range f.catalogs(ctx, req, templates, candidates, age) {
-		switch fit := fitOf(name, found.catalog.names, listed[i].catalog.names); {
-		case fit > best:
-			owners, best = []*Member{candidates[i]}, fit
-		case fit == best && fit > 0:
-			owners = append(owners, candidates[i])
-		}
-	}
-	return owners
-}
-
-// fitOf says how well a URI fits a server: by the longest fixed beginning of
-// one of its templates, or least of all by a scheme that it uses.
-func fitOf(uri string, templates, listed []string) (fit int) {
-	scheme, _, _ := strings.Cut(uri, ":")
-	if slices.ContainsFunc(listed, func(other string) bool { return strings.HasPrefix(other, scheme+":") }) {
-		fit = 1
-	}
-	for _, template := range templates {
-		if fixed, _, _ := strings.Cut(template, "{"); strings.HasPrefix(uri, fixed) {
-			fit = max(fit, 1+len(fixed))
-		}
-	}
-	return fit
-}
-
-func (f *Federation) catalogs(ctx context.Context, req *mcp.Request, k *kind, members []*Member, age time.Duration) []listing {
-	listings := make([]listing, len(members))
-	var stale []*Member
-	for i, m := range members {
-		if known, ok := f.Memory.catalogs.Get(catalogKey(req, m, k)); ok && time.Since(known.fetched) < age {
-			listings[i].catalog = known
-		} else {
-			stale = append(stale, m)
-		}
-	}
-	for i, fetched := range f.fetch(ctx, req, k, stale) {
-		listings[slices.Index(members, stale[i])] = fetched
-	}
-	return listings
 }

@@ -48,6 +48,9 @@ type Member struct {
 	// Has is set for the one member whose tools are known without asking. It
 	// has only tools, and its names win a clash.
 	Has func(tool string) bool
+	// Hides, if not nil, reports whether the member would leave a tool out of
+	// this caller's listing. It then gets the call, to refuse it as such.
+	Hides func(ctx context.Context, tool string) bool
 
 	missed atomic.Int64 // when it last missed the whole deadline
 }

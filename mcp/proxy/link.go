@@ -3,8 +3,6 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,18 +14,8 @@ import (
 	"github.com/sluice/sluice/mcp/internal/wire"
 )
 
-const (
-	methodSetLevel    = "logging/setLevel"
-	methodSubscribe   = "resources/subscribe"
-	methodUnsubscribe = "resources/unsubscribe"
-
-	// MaxSubscriptions is the most resources that one client may watch at one upstream.
-	MaxSubscriptions = 1000
-	// maxURI bounds what is remembered of each.
-	maxURI = 8 << 10
-	// handshakeTime is long enough for npx to fetch a server.
-	handshakeTime = 2 * time.Minute
-)
+// handshakeTime is long enough for npx to fetch a server.
+const handshakeTime = 2 * time.Minute
 
 // peer is what a handshake settled with an upstream.
 type peer struct {
@@ -47,6 +35,7 @@ type link struct {
 
 	mu        sync.Mutex
 	handshake *handshake // the one under way
+	ended     bool
 	// What the client has set, to be set again when the upstream forgets it.
 	level      string
 	subscribed map[string]bool
@@ -103,6 +92,10 @@ func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *link, stale *p
 		l.mu.Unlock()
 		return known, nil
 	}
+	if l.ended {
+		l.mu.Unlock()
+		return nil, errEnded
+	}
 	h := l.handshake
 	if h == nil {
 		h = &handshake{done: make(chan struct{})}
@@ -131,9 +124,14 @@ func (p *Proxy) shake(ctx context.Context, req *mcp.Request, l *link, h *handsha
 		}
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.handshake = nil
 	l.peer.Store(h.peer)
+	ended := l.ended
+	l.mu.Unlock()
+	if ended {
+		req.Action = mcp.EndSession
+		p.tell(ctx, req, l)
+	}
 }
 
 // serveLinked has a 2025 message answered over a link. If the upstream has
@@ -177,6 +175,11 @@ func (p *Proxy) ask(ctx context.Context, req *mcp.Request, l *link, known *peer)
 
 // tell passes on what expects no answer. None of it is worth a handshake.
 func (p *Proxy) tell(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+	if req.Action == mcp.EndSession {
+		l.mu.Lock()
+		l.ended = true
+		l.mu.Unlock()
+	}
 	known := l.peer.Load()
 	switch {
 	case known == nil, known.Session == "" && req.Action == mcp.EndSession:
@@ -199,72 +202,6 @@ func (p *Proxy) pass(ctx context.Context, req *mcp.Request, known *peer) mcp.Res
 	response := p.Transport.ServeMCP(ctx, req)
 	req.Session, req.Version = session, version
 	return response
-}
-
-// admit refuses a setting that could not be remembered.
-func (l *link) admit(req *mcp.Request) *mcp.Error {
-	switch req.Method {
-	case methodSetLevel:
-		if !slices.Contains(levels, gjson.GetBytes(req.Params, "level").Str) {
-			return mcp.Errorf(mcp.CodeInvalidParams, "level must be one of %v", levels)
-		}
-	case methodSubscribe:
-		uri := gjson.GetBytes(req.Params, "uri").Str
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if len(uri) > maxURI || len(l.subscribed) >= MaxSubscriptions && !l.subscribed[uri] {
-			return mcp.Errorf(mcp.CodeInvalidParams, "a client may watch %d resources, with URIs of up to %d bytes", MaxSubscriptions, maxURI)
-		}
-	}
-	return nil
-}
-
-// remember notes a setting that the upstream has accepted.
-func (l *link) remember(ctx context.Context, req *mcp.Request) {
-	if req.Method != methodSetLevel && req.Method != methodSubscribe && req.Method != methodUnsubscribe {
-		return
-	}
-	l.mu.Lock()
-	switch uri := gjson.GetBytes(req.Params, "uri").Str; req.Method {
-	case methodSetLevel:
-		l.level = gjson.GetBytes(req.Params, "level").Str
-	case methodUnsubscribe:
-		delete(l.subscribed, uri)
-	default:
-		if l.subscribed == nil {
-			l.subscribed = map[string]bool{}
-		}
-		l.subscribed[uri] = true
-	}
-	relisten := l.relisten
-	l.mu.Unlock()
-	if relisten != nil && req.Method != methodSetLevel {
-		awaitRelisten(ctx, relisten)
-	}
-}
-
-// settings returns the requests that bring a new session to where the old one was.
-func (l *link) settings() [][]byte {
-	var requests [][]byte
-	if level := l.logLevel(); level != "" {
-		requests = append(requests, wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`))
-	}
-	for _, uri := range l.subscriptions() {
-		requests = append(requests, wire.Request(methodSubscribe, `{"uri":`+wire.Quote(uri)+`}`))
-	}
-	return requests
-}
-
-func (l *link) logLevel() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.level
-}
-
-func (l *link) subscriptions() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Sorted(maps.Keys(l.subscribed))
 }
 
 // declare returns a message as a stateless request in the name of the link's client.

@@ -97,7 +97,7 @@ func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func()
 		open = true
 		select {
 		case <-begun:
-			NotifyChanges(req)
+			NotifyChanges(req, req.Stream)
 		default:
 			ready()
 			<-begun

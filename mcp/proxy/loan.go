@@ -101,28 +101,28 @@ func (l *loan) sessionless() bool {
 }
 
 func (l *loan) release() {
-	if l.users.Add(-1) == 0 && !l.kept {
+	switch {
+	case l.users.Add(-1) > 0:
+	case !l.kept:
 		l.close()
+	case l.lender.Load().proxy.Local:
+		l.stopPump() // a process with an open stream could not make room for another
 	}
 }
 
 func (l *loan) close() {
 	l.later(func(ctx context.Context, p *Proxy) {
-		l.mu.Lock()
-		h := l.handshake
-		l.mu.Unlock()
-		if h != nil {
-			select {
-			case <-h.done:
-			case <-ctx.Done():
-			}
-		}
 		p.tell(ctx, &mcp.Request{Action: mcp.EndSession, Caller: l.caller, Stream: wire.Discard}, &l.link)
 	})
+	l.stopPump()
+}
+
+func (l *loan) stopPump() {
 	l.audience.Lock()
 	defer l.audience.Unlock()
-	if l.pump != nil {
+	if l.pump != nil && !l.busy() {
 		l.pump.stop()
+		l.pump = nil
 	}
 }
 
@@ -168,11 +168,11 @@ func (l *loan) read(ctx context.Context, p *Proxy, current *pump) {
 	response := p.serveLinked(ctx, &mcp.Request{Action: mcp.OpenStream, Version: mcp.Version20251125, Caller: l.caller, Stream: stream}, &l.link)
 
 	current.stop()
-	if current.refused = client.OffersNoStream(response.Error); !current.refused {
-		l.audience.Lock()
+	l.audience.Lock()
+	if current.refused = client.OffersNoStream(response.Error); !current.refused && l.pump == current {
 		l.pump = nil
-		l.audience.Unlock()
 	}
+	l.audience.Unlock()
 	close(current.ended)
 	opened()
 }

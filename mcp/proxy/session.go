@@ -18,6 +18,8 @@ import (
 // client may declare. They travel in its session id.
 const MaxHello = 4 << 10
 
+var errEnded = mcp.Refused(fasthttp.StatusNotFound, "the session is not known here: send initialize again")
+
 var errLongHello = mcp.Errorf(mcp.CodeInvalidParams, "the client's capabilities, name and version are over the limit of %d bytes", MaxHello)
 
 // session is a 2025 client. Its id holds a ticket, from which any replica can
@@ -73,7 +75,7 @@ func (m *Memory) Sessions(endpoint string, next mcp.Handler) mcp.Handler {
 		}
 		s := m.find(req, endpoint)
 		if s == nil || s.ended.Load() {
-			return mcp.Fail(mcp.Refused(fasthttp.StatusNotFound, "the session is not known here: send initialize again"))
+			return mcp.Fail(errEnded)
 		}
 		req.State = s
 		switch req.Action {

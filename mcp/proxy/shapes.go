@@ -165,10 +165,10 @@ func wants(req *mcp.Request, notification []byte) bool {
 }
 
 // NotifyChanges tells the client that opened a stream with req that the lists it cares about may have changed.
-func NotifyChanges(req *mcp.Request) {
+func NotifyChanges(req *mcp.Request, stream mcp.Stream) {
 	for _, list := range changing {
 		if notice := wire.Notification(changeNotice(list), "{}"); wants(req, notice) {
-			_ = req.Stream.Send(tagged(req, notice)) // the stream's owner notices a client that has left
+			_ = stream.Send(tagged(req, notice)) // the stream's owner notices a client that has left
 		}
 	}
 }

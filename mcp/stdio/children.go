@@ -45,6 +45,8 @@ type Children struct {
 	command   Command
 	processes table.Table[*process]
 	running   sync.WaitGroup
+	// alive also counts the processes that are on their way out.
+	alive chan struct{}
 
 	mu        sync.Mutex
 	closed    bool
@@ -57,6 +59,7 @@ type Children struct {
 func NewChildren(command Command) *Children {
 	return &Children{
 		command:   command,
+		alive:     make(chan struct{}, 2*command.MaxProcesses),
 		processes: table.Table[*process]{Limit: command.MaxProcesses, Idle: idleTime, Busy: (*process).busy, Drop: (*process).stop},
 	}
 }
@@ -168,6 +171,11 @@ func (c *Children) sitOut(ctx context.Context) error {
 }
 
 func (c *Children) supervise(key string, p *process) {
+	select {
+	case c.alive <- struct{}{}:
+		defer func() { <-c.alive }()
+	case <-p.stopping:
+	}
 	started := time.Now()
 	p.run(c.command, func(err error) {
 		c.mu.Lock()

@@ -33,6 +33,9 @@ func (p *process) run(command Command, ended func(error)) {
 }
 
 func (p *process) execute(command Command) error {
+	if p.ended() {
+		return nil
+	}
 	cmd := exec.Command(command.Args[0], command.Args[1:]...)
 	cmd.Env, cmd.Dir = append([]string{}, command.Env...), command.Dir // a nil Env would be ours
 	stdout, outWriter := io.Pipe()

@@ -3,12 +3,14 @@ package mcpproxy
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/secret"
@@ -93,6 +95,23 @@ func (in *instance) program() (program stdio.Command, secrets secret.Set) {
 		secrets = append(secrets, secret.Of(name, text.Value, text.Vault)...)
 	}
 	return program, secrets
+}
+
+// within returns the transport with a limit on each request but the handshake,
+// which waits for the program to start. Zero is none.
+func (c *command) within(timeout time.Duration) mcp.Handler {
+	if timeout == 0 {
+		return c
+	}
+	late := fmt.Errorf("it took longer than %v, and the outcome is unknown", timeout)
+	return mcp.HandlerFunc(func(ctx context.Context, req *mcp.Request) mcp.Response {
+		if req.Listens() || req.Method == mcp.MethodInitialize || req.Method == mcp.MethodDiscover {
+			return c.ServeMCP(ctx, req)
+		}
+		ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
+		defer cancel()
+		return c.ServeMCP(ctx, req)
+	})
 }
 
 // ServeMCP implements mcp.Handler. It masks the secrets in all that the program says.

@@ -166,3 +166,25 @@ func TestOperatorSeesEveryServersTools(t *testing.T) {
 		}
 	}
 }
+
+func TestDeniedToolAmongSeveralServersIsForbidden(t *testing.T) {
+	t.Parallel()
+	other := startPeer(t, "b", oldEra)
+	other.RemoveTools("user")
+	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("b", other.URL, "")+
+		passthrough("a", startPeer(t, "a", oldEra).URL, "tools: [{name: user, acl: {allow: [alice]}}]"))
+	if denied, absent := gateway.Call("/all", "user", `{}`), gateway.Call("/all", "absent", `{}`); denied.Status != 403 || absent.Get("error.code").Int() != -32602 {
+		t.Errorf("got %s and %s", denied.Body, absent.Body)
+	}
+}
+
+func TestServersOwnTimeoutEndsACall(t *testing.T) {
+	t.Parallel()
+	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", startPeer(t, "web", newEra).URL, "server: {prefix: web_, timeout: 200}")+
+		passthrough("local", unused, "server: {prefix: local_, timeout: 200, "+command(t, "local", oldEra)+"}"))
+	for _, tool := range []string{"web_wait", "local_wait"} {
+		if reply := callStateless(gateway, "/all", tool, ""); !reply.IsError() || !strings.Contains(reply.Text(), "no answer") {
+			t.Errorf("%s: got %s", tool, reply.Body)
+		}
+	}
+}

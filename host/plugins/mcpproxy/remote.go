@@ -1,7 +1,6 @@
 package mcpproxy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -9,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/google/uuid"
+	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/plugin"
@@ -67,8 +67,7 @@ func (in *instance) federate(r *remotes, tools *restTools) *proxy.Federation {
 		f.Members = append(f.Members, &proxy.Member{Name: "the REST APIs", Key: "rest", Handler: tools, Has: has})
 	}
 	for _, server := range r.servers {
-		name := fmt.Sprintf("server %q", cmp.Or(server.source.setup.Plugin.InstanceName, server.route.Name, server.route.PublicPath()))
-		f.Members = append(f.Members, &proxy.Member{Name: name, Key: server.proxy.Key, Prefix: server.source.Server.Prefix, Handler: server})
+		f.Members = append(f.Members, &proxy.Member{Name: server.name(), Key: server.proxy.Key, Prefix: server.prefix, Handler: server, Hides: server.hides})
 	}
 	return f
 }
@@ -109,7 +108,7 @@ func (r *remotes) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	}
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	stream := &reloadStream{Stream: req.Stream, req: *req}
+	stream := &reloadStream{Stream: req.Stream, req: req}
 	req.Stream = stream
 	defer stream.close()
 	defer r.changes.Notify(func(fingerprint string) {
@@ -127,7 +126,7 @@ func (r *remotes) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 // reloadStream is a listening client's stream, which also hears of reloads.
 type reloadStream struct {
 	mcp.Stream
-	req mcp.Request
+	req *mcp.Request
 
 	mu             sync.Mutex
 	opened, closed bool
@@ -151,7 +150,7 @@ func (s *reloadStream) notify() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.opened && !s.closed {
-		proxy.NotifyChanges(&s.req)
+		proxy.NotifyChanges(s.req, s.Stream)
 	}
 }
 
@@ -173,12 +172,13 @@ func (r *remotes) tools(ctx context.Context, route *plugin.Route, rest *restTool
 	listings := rest.listings(mcp.Version20260728, nil)
 	for _, server := range r.servers {
 		session, err := client.Connect(call, r.memory.Sessions(route.ID, server), "")
-		if err != nil {
-			return nil, err
+		var tools []gjson.Result
+		if err == nil {
+			tools, err = session.Tools(call)
+			session.Close(call)
 		}
-		tools, err := session.Tools(call)
-		if session.Close(call); err != nil {
-			return nil, err
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", server.name(), err)
 		}
 		for _, tool := range tools {
 			listings = append(listings, proxy.WithPrefix(tool, server.prefix))

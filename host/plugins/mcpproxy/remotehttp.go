@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -23,18 +24,21 @@ type httpTransport struct {
 	binding *router.Binding
 	// forwardHeaders is server.forward_client_headers.
 	forwardHeaders *bool
+	// timeout is server.timeout, or zero: an MCP server may rightly work for long.
+	timeout time.Duration
 }
 
 // transportTo returns the way to a source's server, with no Transport after a mistake.
 func (in *instance) transportTo(source *instance, route *plugin.Route) proxy.Upstream {
+	timeout := time.Duration(source.Server.Timeout) * time.Millisecond
 	if source.command != nil {
-		return proxy.Upstream{Key: source.command.key, Transport: source.command, Local: true}
+		return proxy.Upstream{Key: source.command.key, Transport: source.command.within(timeout), Local: true, View: endpointOf}
 	}
 	if route.Upstream == nil {
 		source.setup.Invalid(source.Pos, "a passthrough needs an MCP server: give its route a service, or set server.command")
 		return proxy.Upstream{}
 	}
-	t := &httpTransport{route: route, forwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders)}
+	t := &httpTransport{route: route, timeout: timeout, forwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders)}
 	if t.forwardHeaders == nil && in == source {
 		t.forwardHeaders = new(true) // the client talks to this server alone, and means its headers for it
 	}
@@ -50,10 +54,13 @@ func (in *instance) transportTo(source *instance, route *plugin.Route) proxy.Ups
 	}
 }
 
+// endpointOf keeps apart callers whom the guards of two endpoints know by the same name.
+func endpointOf(ctx context.Context) string { return plugin.From(ctx).Route.ID }
+
 // view is what, beside the caller's identity, may make the server see another user or be another server.
 func (t *httpTransport) view(ctx context.Context) string {
 	call := plugin.From(ctx)
-	var view []byte
+	view := []byte(endpointOf(ctx))
 	if call.Route == t.route {
 		view = call.AppendClientQuery(append(view, call.Path...))
 	}
@@ -82,6 +89,9 @@ func (t *httpTransport) send(ctx context.Context, trip client.Trip) (client.Repl
 	trip.Encode(&ex.Request.HTTP)
 	ex.MayStream = true
 	ex.Options.Idle, ex.Options.FollowRedirects, ex.Options.MaxBody = trip.Idle(), true, 0
+	if !trip.Idle() {
+		ex.Options.Timeout = t.timeout
+	}
 
 	if err := call.ForwardUnfiltered(ctx, ex); err != nil {
 		ex.Release()

@@ -1,0 +1,166 @@
+package mcpproxy
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+// ServeMCP implements mcp.Handler.
+func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
+	call := plugin.From(ctx)
+	if err := s.admit(call, req); err != nil {
+		return refusedBy(req, err)
+	}
+	switch {
+	case req.Method == mcp.MethodCallTool:
+		return s.callTool(ctx, call, req)
+	case req.Listens():
+		return s.proxy.ServeMCP(ctx, req)
+	}
+	return s.serveOther(ctx, call, req)
+}
+
+// admit runs the guards of the server's own route, for a call that came in on another.
+func (s *remoteServer) admit(call *plugin.Call, req *mcp.Request) error {
+	if s.route == call.Route || call.Kept(operator{}) != nil {
+		return nil
+	}
+	err := s.source.admit(call, s.route)
+	req.Caller = s.source.callerOf(call) // they may have found out more
+	return err
+}
+
+func refusedBy(req *mcp.Request, err error) mcp.Response {
+	if req.Method == mcp.MethodCallTool {
+		return failure(err)
+	}
+	response := refuse(err)
+	response.Relayed = true // it concerns this server, not the endpoint
+	return response
+}
+
+func (s *remoteServer) serveOther(ctx context.Context, call *plugin.Call, req *mcp.Request) mcp.Response {
+	for _, guarded := range [...]string{mcp.MethodCallTool, mcp.MethodListTools} {
+		if req.Method != guarded && resembles(req.Method, guarded) {
+			return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "%q must be written %q", req.Method, guarded))
+		}
+	}
+	if strings.HasPrefix(strings.ToLower(req.Method), "tasks/") && s.filtersAnyReply() {
+		return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "tasks are not served here, because their results would not be filtered"))
+	}
+	response := s.proxy.ServeMCP(ctx, req)
+	if response.Result == nil {
+		return response
+	}
+	if req.Method == mcp.MethodListTools && (s.personal || s.filtersAnyReply()) {
+		response.Result = proxy.EditTools(response.Result, func(tool gjson.Result) string { return s.listed(call, tool) })
+	}
+	if (req.Method == mcp.MethodInitialize || req.Method == mcp.MethodDiscover) && s.filtersAnyReply() {
+		response.Result = proxy.WithoutTasks(response.Result)
+	}
+	if s.private && gjson.GetBytes(response.Result, "cacheScope").Str == "public" {
+		response.Result, _ = sjson.SetBytes(response.Result, "cacheScope", "private") // the member is there
+	}
+	return response
+}
+
+func (s *remoteServer) filtersAnyReply() bool {
+	for _, rules := range s.rules {
+		if rules.filtersReply {
+			return true
+		}
+	}
+	return s.others.filtersReply
+}
+
+// listed returns a tool as the caller sees it, or "".
+func (s *remoteServer) listed(call *plugin.Call, tool gjson.Result) string {
+	rules := s.rules[tool.Get("name").Str]
+	if rules == nil {
+		rules = &s.others
+	}
+	if !rules.policy.allows(call) && call.Kept(operator{}) == nil {
+		return ""
+	}
+	if !rules.filtersReply {
+		return tool.Raw
+	}
+	listed, _ := sjson.Delete(tool.Raw, "outputSchema") // fails only for an empty path
+	return listed
+}
+
+func (s *remoteServer) hides(ctx context.Context, tool string) bool {
+	call := plugin.From(ctx)
+	return !s.rulesFor(call, tool).policy.allows(call)
+}
+
+// resembles reports whether a lenient server might take a name for another.
+func resembles(name, other string) bool { return strings.EqualFold(strings.TrimSpace(name), other) }
+
+// rulesFor returns a tool's rules. A name that only resembles a configured one
+// gets that one's rules, and is allowed only if a tool without rules would be.
+func (s *remoteServer) rulesFor(call *plugin.Call, name string) *toolRules {
+	if rules := s.rules[name]; rules != nil {
+		return rules
+	}
+	for configured, rules := range s.rules {
+		if resembles(name, configured) && s.others.policy.allows(call) {
+			return rules
+		}
+	}
+	return &s.others
+}
+
+// unknownTool marks a call of a name that the server may not have, which must not become a metric's label.
+type unknownTool struct{}
+
+func (s *remoteServer) callTool(ctx context.Context, call *plugin.Call, req *mcp.Request) mcp.Response {
+	response := s.guardedCall(ctx, call, req)
+	if call.Logged(s.route) && s.rules[req.Name] == nil && !s.known.Contains(req.Name) {
+		if response.Error == nil && !response.ToolFailed && req.IsRequest() {
+			s.known.Add(req.Name, struct{}{})
+		} else {
+			call.Keep(unknownTool{}, true)
+		}
+	}
+	return response
+}
+
+func (s *remoteServer) guardedCall(ctx context.Context, call *plugin.Call, req *mcp.Request) mcp.Response {
+	if req.Name == "" { // a lenient server might make one of ["name"]
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "params.name must be the name of a tool"))
+	}
+	call.ToolRoute = s.route
+	name, rules := s.prefix+req.Name, s.rulesFor(call, req.Name)
+	if err := rules.policy.checkCall(call, name); err != nil {
+		return mcp.Fail(err)
+	}
+	if err := call.AdmitTool(s.route, name); err != nil {
+		return refuse(err)
+	}
+	if !rules.filtersArguments && !rules.filtersReply {
+		return s.proxy.ServeMCP(ctx, req)
+	}
+
+	ex := plugin.NewExchange(s.route)
+	defer ex.Release()
+	ex.Tool, ex.Arguments, ex.Filter = name, req.Arguments, rules.filter
+	req, err := filterCall(call, ex, req, rules)
+	if err != nil {
+		return failure(err)
+	}
+	response := s.proxy.ServeMCP(ctx, req)
+	if rules.filtersReply && response.Result != nil {
+		if response.Result, err = filterResult(call, ex, &response, req.Version); err != nil {
+			return failure(err)
+		}
+	}
+	return response
+}

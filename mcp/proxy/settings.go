@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// This file has what a 2025 client sets for its whole session.
+
+const (
+	methodSetLevel    = "logging/setLevel"
+	methodSubscribe   = "resources/subscribe"
+	methodUnsubscribe = "resources/unsubscribe"
+
+	// MaxSubscriptions is the most resources that one client may watch at one upstream.
+	MaxSubscriptions = 1000
+	// maxURI bounds what is remembered of each.
+	maxURI = 2 << 10
+)
+
+// admit refuses a setting that could not be remembered.
+func (l *link) admit(req *mcp.Request) *mcp.Error {
+	switch req.Method {
+	case methodSetLevel:
+		if !slices.Contains(levels, gjson.GetBytes(req.Params, "level").Str) {
+			return mcp.Errorf(mcp.CodeInvalidParams, "level must be one of %v", levels)
+		}
+	case methodSubscribe:
+		uri := gjson.GetBytes(req.Params, "uri").Str
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if len(uri) > maxURI || len(l.subscribed) >= MaxSubscriptions && !l.subscribed[uri] {
+			return mcp.Errorf(mcp.CodeInvalidParams, "a client may watch %d resources, with URIs of up to %d bytes", MaxSubscriptions, maxURI)
+		}
+	}
+	return nil
+}
+
+// remember notes a setting that the upstream has accepted.
+func (l *link) remember(ctx context.Context, req *mcp.Request) {
+	if req.Method != methodSetLevel && req.Method != methodSubscribe && req.Method != methodUnsubscribe {
+		return
+	}
+	l.mu.Lock()
+	switch uri := gjson.GetBytes(req.Params, "uri").Str; req.Method {
+	case methodSetLevel:
+		l.level = gjson.GetBytes(req.Params, "level").Str
+	case methodUnsubscribe:
+		delete(l.subscribed, uri)
+	default:
+		if l.subscribed == nil {
+			l.subscribed = map[string]bool{}
+		}
+		l.subscribed[uri] = true
+	}
+	relisten := l.relisten
+	l.mu.Unlock()
+	if relisten != nil && req.Method != methodSetLevel {
+		awaitRelisten(ctx, relisten)
+	}
+}
+
+// settings returns the requests that bring a new session to where the old one was.
+func (l *link) settings() [][]byte {
+	var requests [][]byte
+	if level := l.logLevel(); level != "" {
+		requests = append(requests, wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`))
+	}
+	for _, uri := range l.subscriptions() {
+		requests = append(requests, wire.Request(methodSubscribe, `{"uri":`+wire.Quote(uri)+`}`))
+	}
+	return requests
+}
+
+func (l *link) logLevel() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.level
+}
+
+func (l *link) subscriptions() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Sorted(maps.Keys(l.subscribed))
+}
