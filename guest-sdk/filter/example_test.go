@@ -7,14 +7,14 @@ import (
 )
 
 func ExampleSample() {
-	hook := func(request *filter.Request) error {
+	hooks := filter.Hooks{OnRequest: func(request *filter.Request) error {
 		request.Header().Del("cookie")
 		request.Header().Set("X-Note", string(request.Body()))
 		return nil
-	}
+	}}
 
 	request := filter.Sample{Header: map[string]string{"Cookie": "a=b"}, Body: "hi\nX-Admin: yes"}.Request()
-	fmt.Println(hook(request), request.Method(), request.Path())
+	fmt.Println(hooks.OnRequest(request), request.Method(), request.Path())
 	for name, value := range request.Header().All() {
 		fmt.Printf("%s is %q\n", name, value)
 	}
