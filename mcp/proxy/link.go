@@ -74,7 +74,11 @@ func (p *Proxy) settle(ctx context.Context, req *mcp.Request, l *link, initializ
 	if initialized.Session != "" && known != nil || client.Inconclusive(initialized.Error) {
 		return known, nil
 	}
-	response := p.discover(ctx, l.declare(req, wire.Request(mcp.MethodDiscover, "{}")))
+	patience := probeTime
+	if known == nil {
+		patience = handshakeTime // there is nothing else to try, and a program may be slow to start
+	}
+	response := p.discover(ctx, l.declare(req, wire.Request(mcp.MethodDiscover, "{}")), patience)
 	if client.Offers(response, mcp.Version20260728) && (known == nil || !client.Offers(response, known.Version) || answersQuestions(l.hello)) {
 		return &peer{Version: mcp.Version20260728}, response.Result
 	}

@@ -122,7 +122,7 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 // probe asks the upstream for its era. A refusal counts only once a handshake
 // has worked, because the request may just have gone astray.
 func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
-	response := p.discover(ctx, wire.Ask(req, mcp.MethodDiscover, "{}"))
+	response := p.discover(ctx, wire.Ask(req, mcp.MethodDiscover, "{}"), probeTime)
 	switch {
 	case client.Offers(response, mcp.Version20260728):
 		p.era.Store(eraStateless)
@@ -133,8 +133,8 @@ func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
 	return eraSessions
 }
 
-func (p *Proxy) discover(ctx context.Context, req *mcp.Request) mcp.Response {
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
+func (p *Proxy) discover(ctx context.Context, req *mcp.Request, patience time.Duration) mcp.Response {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	req.Stream = wire.Discard
 	return p.Transport.ServeMCP(ctx, req)
