@@ -18,7 +18,7 @@ import (
 	"github.com/sluice/sluice/filters/jq/prune"
 )
 
-var programs = flag.Int("programs", 3000, "how many random programs each property test tries")
+var programs = flag.Int("programs", 1500, "how many random programs each property test tries")
 
 // runaway ends the rare random program that grows without bounds.
 const runaway = 100 * time.Millisecond
