@@ -2,8 +2,10 @@ package admin
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/sluice/sluice/host"
@@ -49,11 +51,21 @@ func compare(current, next *host.Snapshot) []Change {
 			changes = append(changes, Change{Action: Deleting, Entity: current.Config.RedactText(record.Label), tags: record.Tags})
 		}
 	}
-	// By content, since a file has other paths on disk and in a pack.
-	known := slices.Collect(maps.Values(current.Digests))
+	return append(changes, compareFiles(current, next)...)
+}
+
+// compareFiles goes by base name, since a file has other paths on disk and in a pack.
+func compareFiles(current, next *host.Snapshot) (changes []Change) {
+	known := map[string][][sha256.Size]byte{}
+	for path, digest := range current.Digests {
+		known[filepath.Base(path)] = append(known[filepath.Base(path)], digest)
+	}
 	for _, path := range slices.Sorted(maps.Keys(next.Digests)) {
-		if !slices.Contains(known, next.Digests[path]) {
-			changes = append(changes, Change{Action: Updating, Entity: "file " + next.Config.RedactText(path)})
+		before, entity := known[filepath.Base(path)], "file "+next.Config.RedactText(path)
+		if before == nil {
+			changes = append(changes, Change{Action: Creating, Entity: entity})
+		} else if !slices.Contains(before, next.Digests[path]) {
+			changes = append(changes, Change{Action: Updating, Entity: entity})
 		}
 	}
 	return changes

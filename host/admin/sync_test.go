@@ -78,6 +78,18 @@ func TestSyncTellsWhatChangedAndDryRunChangesNothing(t *testing.T) {
 	}
 }
 
+func TestSyncTellsOfChangedFiles(t *testing.T) {
+	r := start(t, &admin.Control{})
+	sent := packOf(`services: [{host: h, routes: [{paths: [/], plugins: [{name: ai-mcp-proxy, config: {mode: conversion-listener, openapi: {file: api.yaml}}}]}]}]`, nil)
+	for _, c := range []struct{ operation, want string }{{"a", "{creating file api.yaml [] []}]"}, {"b", "[{updating file api.yaml [] []}]"}, {"b", "[]"}} {
+		sent.Files = map[string][]byte{"api.yaml": []byte("{openapi: 3.0.0, paths: {/a: {get: {operationId: " + c.operation + "}}}}")}
+		outcome, err := r.client.Sync(t.Context(), sent, false)
+		if err != nil || !strings.HasSuffix(fmt.Sprint(outcome.Changes), c.want) || r.ToolNames("/")[0] != c.operation {
+			t.Errorf("%+v: got %v, %v", c, outcome, err)
+		}
+	}
+}
+
 func TestRefusedSyncChangesNothing(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "state")
 	if err := os.Mkdir(folder, 0o700); err != nil {
