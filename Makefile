@@ -19,6 +19,7 @@ demo: build
 
 test:
 	go test $(RACE) ./...
+	$(if $(RACE),go test -run '^TestSizeLimits$$' ./mcp/document ./host/admin)
 
 # Checks against other programs. docs/development.md lists what they need.
 interop: $(NODE_MODULES) $(VENV)

@@ -2,7 +2,6 @@ package admin_test
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/host/admin"
 	"github.com/sluice/sluice/host/hosttest"
-	"github.com/sluice/sluice/host/pack"
 )
 
 func TestOnlyHealthNeedsNoToken(t *testing.T) {
@@ -91,25 +89,5 @@ func TestPostConfigInEachOfKongsForms(t *testing.T) {
 	}
 	if reply := hosttest.Do(t, "POST", r.admin+"/config", "", bearer); reply.Status != http.StatusBadRequest {
 		t.Errorf("an empty body: %d %s", reply.Status, reply.Body)
-	}
-}
-
-type zeros struct{}
-
-func (zeros) Read(p []byte) (int, error) {
-	clear(p)
-	return len(p), nil
-}
-
-func TestSizeLimit(t *testing.T) {
-	r := start(t, &admin.Control{})
-	for size, want := range map[int64]int{pack.MaxBytes: http.StatusBadRequest, pack.MaxBytes + 1: http.StatusRequestEntityTooLarge} {
-		request, _ := http.NewRequest(http.MethodPost, r.admin+"/sync", io.LimitReader(zeros{}, size))
-		request.Header.Set("Kong-Admin-Token", token)
-		reply, err := http.DefaultClient.Do(request)
-		if err != nil || reply.StatusCode != want {
-			t.Fatalf("%d bytes: %v, %v", size, reply, err)
-		}
-		reply.Body.Close()
 	}
 }
