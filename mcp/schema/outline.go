@@ -1,12 +1,16 @@
 package schema
 
-import "github.com/tidwall/gjson"
+import (
+	"maps"
+
+	"github.com/tidwall/gjson"
+)
 
 // Outline returns the part of a reply's schema that can be promised: the types
 // and descriptions of its members, none of them required or excluded.
 func (s *Schema) Outline() *Schema {
 	outline := s.outline(map[*Schema]*Schema{})
-	outline.capped = s.capped
+	outline.plans = maps.Clone(s.plans)
 	return outline
 }
 

@@ -32,7 +32,8 @@ const MaxInlined = 32 << 10
 // deepest is the last level that is inlined, however small the schema.
 const deepest = 16 * optionalCost
 
-// AppendJSON appends the schema as the profile publishes it.
+// AppendJSON appends the schema as the profile publishes it. Like reading, it is
+// for one goroutine at a time.
 func (s *Schema) AppendJSON(dst []byte, profile Profile) []byte {
 	w := writer{out: dst, profile: profile, depth: math.MaxInt, prose: math.MaxInt, limit: math.MaxInt}
 	if profile == Full {
@@ -42,6 +43,9 @@ func (s *Schema) AppendJSON(dst []byte, profile Profile) []byte {
 	}
 	return w.out
 }
+
+// plan is how deep a schema's members and their prose are inlined.
+type plan struct{ depth, prose int }
 
 // inline writes as much of s as fits. Structure counts for more than prose, so
 // it finds the depth first and then how deep the descriptions can go.
@@ -53,13 +57,14 @@ func (w *writer) inline(s *Schema) {
 		w.out = attempt.out
 		return len(w.out) <= attempt.limit
 	}
-	if fits(deepest, deepest, MaxInlined) {
+	if known, ok := s.plans[w.profile]; ok && fits(known.depth, known.prose, 4*MaxInlined) || fits(deepest, deepest, MaxInlined) {
 		return
 	}
 	depth := greatest(deepest, func(depth int) bool { return fits(depth, 0, MaxInlined) })
-	prose := greatest(deepest, func(prose int) bool { return fits(depth, prose, MaxInlined) })
-	for _, plan := range [][2]int{{max(depth, 1), max(prose, optionalCost)}, {max(depth, 1), prose}} {
-		if fits(plan[0], plan[1], 4*MaxInlined) {
+	prose := greatest(depth, func(prose int) bool { return fits(depth, prose, MaxInlined) })
+	for _, p := range []plan{{max(depth, 1), max(prose, optionalCost)}, {max(depth, 1), prose}} {
+		if fits(p.depth, p.prose, 4*MaxInlined) {
+			s.plans[w.profile] = p
 			return
 		}
 	}

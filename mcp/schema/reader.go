@@ -59,7 +59,9 @@ func (r *Reader) Read(node *document.Node) (*Schema, []Problem) {
 	}
 	r.root, r.problems = node, nil
 	s := r.read(node)
-	s.capped = r.followed || r.Source != nil
+	if s.plans == nil && !s.isLeaf() && (r.followed || r.Source != nil) {
+		s.plans = map[Profile]plan{}
+	}
 	return s, r.problems
 }
 

@@ -66,7 +66,10 @@ type Schema struct {
 	readOnly  bool
 	binary    bool
 	intricate bool // has assertions that only the library checks
-	capped    bool // may be far larger inlined than written
+
+	// plans is set where a schema may be far larger inlined than written. It
+	// remembers what fitted, since many operations share their schemas.
+	plans map[Profile]plan
 
 	checker *checker
 }

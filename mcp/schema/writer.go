@@ -2,7 +2,6 @@ package schema
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/goccy/go-json/jsontext"
 
@@ -23,7 +22,7 @@ type writer struct {
 }
 
 func (w *writer) separate() {
-	if n := len(w.out); n > 0 && !strings.ContainsRune("{[:", rune(w.out[n-1])) {
+	if n := len(w.out); n > 0 && w.out[n-1] != '{' && w.out[n-1] != '[' && w.out[n-1] != ':' {
 		w.out = append(w.out, ',')
 	}
 }
@@ -75,7 +74,7 @@ func (w *writer) schema(s *Schema, level int) {
 	case len(w.out) > w.limit:
 	case s.types == 0 && w.profile == Full:
 		w.out = append(w.out, "false"...)
-	case s.capped && w.profile != Full && !w.fitting && !s.isLeaf():
+	case s.plans != nil && w.profile != Full && !w.fitting:
 		w.inline(s)
 	case w.defined[s.shape] != "":
 		w.open('{')
