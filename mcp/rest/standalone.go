@@ -18,7 +18,10 @@ func Standalone(def Definition, profile Profile) (parameters, requestBody *docum
 	c.compileArguments(t)
 
 	for _, a := range t.arguments {
-		published, _ := document.Parse("schema.json", a.schema.AppendJSON(nil, profile))
+		published, err := document.Parse("schema.json", a.schema.AppendJSON(nil, profile))
+		if err != nil { // beyond the limits of a file, so it could not be loaded again
+			published = document.NewObject()
+		}
 		media := document.NewObject(document.Field{Key: "schema", Value: published})
 		if a.in == inBody {
 			requestBody = a.bodyObject(media)

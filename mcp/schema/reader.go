@@ -74,7 +74,7 @@ func (r *Reader) report(at *document.Node, format string, args ...any) {
 
 // read returns the schema of values that fit all the nodes.
 func (r *Reader) read(nodes ...*document.Node) *Schema {
-	if r.merged > MaxMerged {
+	if r.merged > MaxMerged && r.root != nil {
 		r.report(r.root, "the schemas merge into more than %d parts; simplify their allOf", MaxMerged)
 		return New(Any)
 	}

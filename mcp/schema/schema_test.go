@@ -127,8 +127,12 @@ func TestLimitsOfAValue(t *testing.T) {
 func TestMergingIsBounded(t *testing.T) {
 	for links, refused := range map[int]bool{100: false, 1500: true} {
 		node, _ := document.Parse("schema.json", []byte(chain(links, `{"allOf":[NEXT],"not":NEXT}`)))
-		if _, problems := new(schema.Reader).Read(node); strings.Contains(fmt.Sprint(problems), "merge into more") != refused {
+		var reader schema.Reader
+		if _, problems := reader.Read(node); strings.Contains(fmt.Sprint(problems), "merge into more") != refused {
 			t.Errorf("%d links: %.200v", links, fmt.Sprint(problems))
+		}
+		if absent, _ := reader.Read(nil); absent.Accepts() != schema.Any {
+			t.Errorf("after %d links, no schema accepts only %b", links, absent.Accepts())
 		}
 	}
 }

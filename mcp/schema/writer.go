@@ -92,7 +92,7 @@ func (w *writer) schema(s *Schema, level int) {
 
 func (w *writer) body(s *Schema, level int) {
 	isScalar := !s.accepts.Has(Object|Array) && w.depth > 0 // its alternatives are its values
-	cut := w.profile != Full && (level >= w.depth && !isScalar || len(w.path) > MaxDepth || slices.Contains(w.path, s.shape))
+	cut := w.profile != Full && (level >= w.depth && !isScalar || len(w.path) > deepest || slices.Contains(w.path, s.shape))
 	w.types(s, cut)
 	for _, field := range s.keywords {
 		w.keyword(field.Key, field.Value, level)
