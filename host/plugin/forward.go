@@ -153,12 +153,7 @@ func (c *Call) recordRequest(ex *Exchange) {
 	}
 	c.Trip = Trip{Route: ex.Route, URI: ex.appendURI(c.Trip.URI[:0])}
 	ex.SpanID = 0
-	for instance := range c.instances {
-		if instance.Trace != nil {
-			instance.Trace(c, ex)
-			break
-		}
-	}
+	c.trace(ex)
 	if c.Inspector != nil {
 		c.Inspector.Before(c, Upstream, ex)
 	}

@@ -77,8 +77,9 @@ type Hooks struct {
 	// Around stands in for the trip to the upstream, which next makes.
 	Around func(call *Call, ex *Exchange, next func() error) error
 
-	// Trace runs before each trip, after the filters, to hand on the trace. One
-	// instance of the call's routes does it, and only if it has a Log hook too.
+	// Trace runs before each trip, after the filters, to hand on the trace, and
+	// with no exchange as an MCP message begins. One instance of the call's routes
+	// does it, and only if it has a Log hook too.
 	Trace func(*Call, *Exchange)
 	// Log runs when the call has been answered. It must not block.
 	Log func(*Call)

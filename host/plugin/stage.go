@@ -92,6 +92,22 @@ func (ex *Exchange) Body(phase Phase) []byte {
 	return ex.Request.HTTP.Body()
 }
 
+// BeginMessage notes an MCP message's _meta, before any goroutine works for it.
+func (c *Call) BeginMessage(meta []byte) {
+	if c.MCP.Meta = meta; c.Route.logs {
+		c.trace(nil)
+	}
+}
+
+func (c *Call) trace(ex *Exchange) {
+	for instance := range c.instances {
+		if instance.Trace != nil {
+			instance.Trace(c, ex)
+			return
+		}
+	}
+}
+
 // access runs an Access hook, which is a stage only for an Inspector.
 func (c *Call) access(instance *Instance) error {
 	if c.Inspector == nil {

@@ -77,7 +77,7 @@ func (e *endpoint) serve(call *plugin.Call) {
 func (e *endpoint) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	call := plugin.From(ctx)
 	call.MCP.Session = cmp.Or(proxy.SessionID(req), req.Session)
-	call.MCP.Meta = req.Meta
+	call.BeginMessage(req.Meta)
 	started := call.Started
 	if req.BatchIndex > 0 {
 		// Each message of a batch counts against the limits like a request of its own.

@@ -100,7 +100,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	return plugin.Hooks{Tool: t.begin, Trace: t.handOn, Log: t.export}
 }
 
-// begin settles the trace before the reply can have begun, or the call be forked.
+// begin settles the trace ahead of any fork, where only the tool's route has the plugin.
 func (t *tracer) begin(call *plugin.Call, _ string) error {
 	t.traceOf(call)
 	return nil
@@ -109,7 +109,7 @@ func (t *tracer) begin(call *plugin.Call, _ string) error {
 // handOn makes the upstream's work a child of the trip.
 func (t *tracer) handOn(call *plugin.Call, ex *plugin.Exchange) {
 	trace := t.traceOf(call)
-	if trace == nil {
+	if trace == nil || ex == nil {
 		return
 	}
 	ex.SpanID = newID()

@@ -21,7 +21,7 @@ function rawReply({ stages, texts = [] }) {
 export function playground() {
   const program = h("textarea", { rows: 2, value: ".", spellcheck: false, ariaLabel: "jq program" });
   const output = h("div", { ariaLive: "polite" });
-  const copy = copyButton("Copy as YAML", () => `jq:\n  response_jq_program: ${JSON.stringify(program.value)}\n`);
+  const copy = copyButton("Copy as YAML", () => `response_jq_program: ${JSON.stringify(program.value)}`);
   const saving = h("span", "muted");
   const element = card("jq playground", h("span", "actions", saving, copy), program, output);
   /** @type {Content} */
