@@ -18,7 +18,7 @@ type shape struct {
 	// moreNames says that members is not all.
 	moreNames bool
 	item      *shape
-	// length is that of the longest of the arrays seen.
+	// length is that of the last of the arrays seen.
 	length, arrays int
 }
 
@@ -65,7 +65,7 @@ func (s *shape) addItems(array gjson.Result, depth int) {
 			s.item.add(item, depth-1)
 		}
 	}
-	s.length, s.arrays = max(s.length, length), s.arrays+1
+	s.length, s.arrays = length, s.arrays+1
 }
 
 func (s *shape) addMembers(object gjson.Result, depth int) {
@@ -97,11 +97,11 @@ func (s *shape) appendJSON(dst []byte, depth int) []byte {
 		}
 		return append(dst[:len(dst)-1], '}')
 	case depth > 0 && s.item != nil:
-		bound := ""
-		if s.arrays > 1 {
-			bound = "about "
+		label := "items like"
+		if s.arrays == 1 {
+			label = fmt.Sprint(s.length, " ", label)
 		}
-		return append(s.item.appendJSON(fmt.Appendf(dst, `["%s%d items like",`, bound, s.length), depth-1), ']')
+		return append(s.item.appendJSON(fmt.Appendf(dst, "[%q,", label), depth-1), ']')
 	}
 	return fmt.Appendf(dst, "%q", strings.Join(s.kinds, " or "))
 }

@@ -15,28 +15,30 @@ const (
 	summaryField
 	detailField
 	argumentField
+	argumentTextField
 	fields
 )
 
-// The ranking is BM25F, with a bonus for a name that the request accounts for.
+// The ranking is BM25F, raised for a name that the request accounts for and for the action that it asks.
 const (
-	saturation     = 1.2
-	lengthEffect   = 0.6
-	synonymWeight  = 0.6
-	compoundWeight = 0.6
-	nameBonus      = 1.0
-	questionBonus  = 1.3
+	saturation, lengthEffect = 1.6, 0.75
+	nameBonus                = 1.2
+	// These weigh a term against a plain word of the request.
+	synonymWeight, verbWeight, compoundWeight = 0.7, 0.7, 0.5
+
+	// argumentDepth reaches the members of a body.
+	argumentDepth = 2
 
 	// maxIndexed is how many bytes of one description are searched.
 	maxIndexed = 4096
 )
 
-var fieldWeights = [fields]float64{nameField: 3, summaryField: 2, detailField: 0.6, argumentField: 0.25}
+var fieldWeights = [fields]float64{nameField: 3, summaryField: 2, detailField: 0.6, argumentField: 0.6, argumentTextField: 0.2}
 
 // index ranks the tools of one listing, which it knows by their places in it.
 type index struct {
 	postings map[string][]posting
-	reads    []bool
+	actions  []action
 }
 
 // posting is what one term says of one tool.
@@ -51,15 +53,16 @@ type posting struct {
 type entry struct {
 	terms     [fields][]string
 	compounds []string
+	action    action
 }
 
 func newIndex(tools [][]byte) *index {
-	ix := &index{postings: map[string][]posting{}, reads: make([]bool, len(tools))}
+	ix := &index{postings: map[string][]posting{}, actions: make([]action, len(tools))}
 	entries, stems := make([]entry, len(tools)), stemmer{}
 	var meanLength [fields]float64
 	for i, listing := range tools {
-		tool := gjson.ParseBytes(listing)
-		entries[i], ix.reads[i] = newEntry(tool, stems), tool.Get("annotations.readOnlyHint").Bool()
+		entries[i] = newEntry(gjson.ParseBytes(listing), stems)
+		ix.actions[i] = entries[i].action
 		for field, terms := range entries[i].terms {
 			meanLength[field] += float64(len(terms)) / float64(len(tools))
 		}
@@ -83,20 +86,21 @@ func newEntry(tool gjson.Result, stems stemmer) (e entry) {
 	e.terms[nameField] = stems.terms(name)
 	e.terms[summaryField] = stems.terms(headline)
 	e.terms[detailField] = stems.terms(words(detail))
-	e.terms[argumentField] = stems.terms(argumentWords(tool.Get("inputSchema"), 2))
+	e.addArguments(tool.Get("inputSchema"), stems, argumentDepth)
+	e.action = toolAction(name, words(summary), tool.Get("annotations.readOnlyHint").Bool())
 	e.compounds = append(stems.compounds(name), stems.compounds(headline)...)
 	return e
 }
 
-// argumentWords returns the words in the names of a schema's properties, to a depth.
-func argumentWords(schema gjson.Result, depth int) (found []string) {
+func (e *entry) addArguments(schema gjson.Result, stems stemmer, depth int) {
 	for name, property := range schema.Get("properties").ForEach {
-		found = append(found, words(name.Str)...)
+		summary, _ := firstSentence(clip(property.Get("description").Str, maxSummary))
+		e.terms[argumentField] = append(e.terms[argumentField], stems.terms(words(name.Str))...)
+		e.terms[argumentTextField] = append(e.terms[argumentTextField], stems.terms(words(summary))...)
 		if depth > 1 {
-			found = append(found, argumentWords(property, depth-1)...)
+			e.addArguments(property, stems, depth-1)
 		}
 	}
-	return found
 }
 
 func firstSentence(text string) (first, rest string) {
@@ -124,62 +128,50 @@ func (ix *index) add(tool int32, e *entry, meanLength [fields]float64) {
 }
 
 func (ix *index) rarity(having int) float64 {
-	return math.Log(1 + (float64(len(ix.reads)-having)+0.5)/(float64(having)+0.5))
+	return math.Log(1 + (float64(len(ix.actions)-having)+0.5)/(float64(having)+0.5))
 }
 
 // match is how well a tool answers a request.
 type match struct{ score, nameShare float32 }
 
-// search returns the places of the tools that match a request, the best first.
-func (ix *index) search(request string) []int {
-	said, stems := words(request), stemmer{}
-	total, best := make([]match, len(ix.reads)), make([]match, len(ix.reads))
-	// A word counts once for a tool, by the best of its meanings.
-	count := func(term string, weight float32, others []string) {
-		clear(best)
-		ix.raise(best, term, weight)
-		for _, other := range others {
-			ix.raise(best, other, weight*synonymWeight)
-		}
-		for i, m := range best {
-			total[i] = match{total[i].score + m.score, total[i].nameShare + m.nameShare}
-		}
-	}
-	for _, term := range distinct(stems.terms(said)) {
-		count(term, 1, synonyms()[term])
-	}
-	for _, term := range distinct(stems.compounds(said)) {
-		count(term, compoundWeight, synonyms()[term])
-	}
-	return ix.order(total, asks(said))
-}
-
-func (ix *index) raise(best []match, term string, weight float32) {
-	for _, p := range ix.postings[term] {
-		if score := weight * p.score; score > best[p.tool].score {
-			best[p.tool] = match{score, weight * p.nameShare}
-		}
-	}
-}
-
-func (ix *index) order(matches []match, question bool) (places []int) {
-	for i := range matches {
-		m := &matches[i]
-		m.score *= 1 + nameBonus*min(m.nameShare, 1)
-		if question && ix.reads[i] {
-			m.score *= questionBonus
-		}
-		if m.score > 0 {
+// search returns the places of the tools that match a query, the best first.
+func (ix *index) search(query string) (places []int) {
+	r, stems := readRequest(query), stemmer{}
+	total := make([]match, len(ix.actions))
+	ix.count(total, stems.terms(r.words), 1)
+	ix.count(total, stems.terms([]string{r.verb}), verbWeight)
+	ix.count(total, stems.pairs(r.words), compoundWeight)
+	for i := range total {
+		if m := &total[i]; m.score > 0 {
+			m.score *= (1 + nameBonus*min(m.nameShare, 1)) * r.fit(ix.actions[i])
 			places = append(places, i)
 		}
 	}
-	slices.SortFunc(places, func(a, b int) int { return cmp.Or(cmp.Compare(matches[b].score, matches[a].score), a-b) })
+	slices.SortFunc(places, func(a, b int) int { return cmp.Or(cmp.Compare(total[b].score, total[a].score), a-b) })
 	return places
 }
 
-func distinct(terms []string) []string {
+// count adds each term to the tools that have it: once, by the best of its meanings.
+func (ix *index) count(total []match, terms []string, weight float32) {
+	best := make([]match, len(total))
+	raise := func(term string, closeness float32) {
+		for _, p := range ix.postings[term] {
+			if score := closeness * p.score; score > best[p.tool].score {
+				best[p.tool] = match{score, p.nameShare}
+			}
+		}
+	}
 	slices.Sort(terms)
-	return slices.Compact(terms)
+	for _, term := range slices.Compact(terms) {
+		clear(best)
+		raise(term, 1)
+		for _, other := range synonyms()[term] {
+			raise(other, synonymWeight)
+		}
+		for i, m := range best {
+			total[i] = match{total[i].score + weight*m.score, total[i].nameShare + weight*m.nameShare}
+		}
+	}
 }
 
 // clip returns at most size bytes of text, and marks a cut.

@@ -33,7 +33,7 @@ func beginsWord(runes []rune, i int) bool {
 		return true
 	}
 	// The R of APIResource, but not the L of URLs.
-	return len(rest) > 0 && unicode.IsLower(rest[0]) && (len(rest) > 1 || rest[0] != 's')
+	return len(rest) > 0 && unicode.IsLower(rest[0]) && (rest[0] != 's' || len(rest) > 1 && unicode.IsLower(rest[1]))
 }
 
 // isUnspaced reports whether a letter is of a script that does not set words apart.
@@ -67,18 +67,24 @@ func (s stemmer) terms(words []string) (terms []string) {
 // CronJob, and "user group" finds usergroups.
 func (s stemmer) compounds(words []string) (terms []string) {
 	for i := 1; i < len(words); i++ {
-		if !isFiller(words[i-1]) || !isFiller(words[i]) {
+		if !isFiller(words[i-1]) && !isFiller(words[i]) {
 			terms = append(terms, s.stem(words[i-1]+words[i]))
 		}
 	}
 	return terms
 }
 
-func isFiller(word string) bool { return english.IsStopWord(word) && word != "all" }
+func isFiller(word string) bool { return word == "" || english.IsStopWord(word) && word != "all" }
 
-// asks reports whether a request is a question, which a tool that only reads would answer.
-func asks(words []string) bool {
-	openings := []string{"what", "which", "who", "when", "where", "is", "are", "was", "did", "does", "has"}
-	return len(words) > 0 && slices.Contains(openings, words[0]) ||
-		len(words) > 1 && words[0] == "how" && (words[1] == "many" || words[1] == "much")
+// pairs returns the words that stand near each other joined in either order, as
+// "forward a port" must be to find portforward.
+func (s stemmer) pairs(words []string) (terms []string) {
+	const reach = 2
+	words = slices.DeleteFunc(slices.Clone(words), isFiller)
+	for i, word := range words {
+		for _, next := range words[i+1 : min(i+1+reach, len(words))] {
+			terms = append(terms, s.stem(word+next), s.stem(next+word))
+		}
+	}
+	return terms
 }
