@@ -24,7 +24,7 @@ const (
 	saturation, lengthEffect = 1.6, 0.75
 	nameBonus                = 1.2
 	// These weigh a term against a plain word of the request.
-	synonymWeight, verbWeight, compoundWeight = 0.7, 0.7, 0.5
+	synonymWeight, verbWeight, compoundWeight = 0.7, 0.7, 1
 
 	// argumentDepth reaches the members of a body.
 	argumentDepth = 2

@@ -38,6 +38,7 @@ func TestTheBestToolComesFirst(t *testing.T) {
 		"which orders do we have?": "listOrders",
 		"unpaid orders":            "listOrders",
 		"change the order":         "patchOrder",
+		"place an order":           "createOrder",
 		"giftcards":                "readGiftCard",
 		"my wish list":             "wishlist",
 		"ISBN":                     "wishlist",

@@ -27,9 +27,9 @@ var verbs = []struct {
 	{listing, "list enumerate browse"},
 	{reading, "read inspect describe info"},
 	{looking, "get show see view display fetch retrieve find search look lookup check"},
-	{creating, "create make new setup register generate issue store"},
+	{creating, "create make new setup register generate issue store send post submit"},
 	{updating, "update patch replace change edit modify alter adjust fix correct scale"},
-	{creating | updating, "add set put"},
+	{creating | updating, "add set put assign grant"},
 	{deleting, "delete remove drop destroy erase discard rid kill purge prune"},
 }
 
@@ -68,6 +68,8 @@ type request struct {
 	verb   string
 	words  []string
 	action action
+	// commands says that it begins with a verb of the API's own, as "refund this order" does.
+	commands bool
 }
 
 func readRequest(query string) request {
@@ -83,6 +85,7 @@ func readRequest(query string) request {
 			r.verb, r.action = word, found
 		}
 	}
+	r.commands = !asks && len(r.words) > 1 && isFiller(r.words[1]) && !isPlural(r.words[0])
 	r.words = slices.DeleteFunc(r.words, func(word string) bool { return word == r.verb })
 	verbless := r.verb == "" && slices.ContainsFunc(r.words[:min(len(r.words), 2)], isPlural) // as in "open orders"
 	switch {
@@ -111,7 +114,9 @@ func isPlural(word string) bool {
 func (r *request) fit(tool action) float32 {
 	const sameAction, nearAction, unasked, otherAction = 1.4, 1.15, 0.9, 0.7
 	switch wanted := r.action; {
-	case wanted == 0 && tool&(creating|updating|deleting) != 0:
+	case wanted == 0 && r.commands && tool&(creating|updating) != 0:
+		return nearAction
+	case wanted == 0 && r.commands && tool&looking != 0, wanted == 0 && !r.commands && tool&^looking != 0:
 		return unasked
 	case wanted == 0, tool == 0 && wanted&looking == 0:
 		return 1
