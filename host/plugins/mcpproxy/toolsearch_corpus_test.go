@@ -45,7 +45,7 @@ func readRequests(t testing.TB, file string) (requests []labelled) {
 
 func TestPlainRequestsFindTheirTool(t *testing.T) {
 	t.Parallel()
-	for file, percent := range map[string]int{"requests.tsv": 90, "more-requests.tsv": 70} {
+	for file, percent := range map[string]int{"requests.tsv": 90, "more-requests.tsv": 70, "fresh-requests.tsv": 70} {
 		gateways := map[string]*hosttest.Gateway{}
 		requests, first, topFive := readRequests(t, file), 0, 0
 		for _, r := range requests {
