@@ -54,6 +54,17 @@ func TestToolsOfAnOpenAPIDocument(t *testing.T) {
 	}
 }
 
+func TestFlagsThatSaveContext(t *testing.T) {
+	dir, api := t.TempDir(), hosttest.NewAPI(t, hosttest.JSON(`["`+strings.Repeat("x", 2000)+`"]`))
+	hosttest.WriteFile(t, dir, "api.yaml", notes)
+	flags := " --openapi api.yaml --upstream " + api.URL + " --tool-search --result-filter --max-result-size 1024 --result-header Content-Type"
+	wantOutput(t, hosttest.Sluice(t, dir, strings.Fields("tools --json"+flags)...).Output(), "search_tools", "_jq")
+	wantOutput(t, hosttest.Sluice(t, dir, strings.Fields("tools --yaml"+flags)...).Output(), "tool_search: true", "max_result_size: 1024")
+	gateway := hosttest.Sluice(t, dir, strings.Fields("serve --listen 127.0.0.1:0 --admin-listen off"+flags)...)
+	result := hosttest.Sluice(t, dir, "call", gateway.URL()+"/mcp", "call_tool", `{"name":"getNote","arguments":{"path_id":"7"}}`).Output()
+	wantOutput(t, result, `"truncated":true`, "Content-Type: application/json")
+}
+
 func TestMistakesInTheOpenAPIFlags(t *testing.T) {
 	dir := t.TempDir()
 	hosttest.WriteFile(t, dir, "api.yaml", notes)
@@ -62,9 +73,11 @@ func TestMistakesInTheOpenAPIFlags(t *testing.T) {
 		"--openapi api.yaml --include pets":       "must read tag=",
 		"--openapi api.yaml --upstream localhost": "full address",
 		"--openapi api.yaml --schema-profile x":   "portable",
-		"--openapi gone.yaml":                     "gone.yaml",
-		"--openapi api.yaml -c kong.yaml":         "either",
-		"--upstream http://localhost":             "go with --openapi",
+		"--openapi api.yaml --max-result-size 5k": "number of bytes",
+		"--tool-search":                   "go with --openapi",
+		"--openapi gone.yaml":             "gone.yaml",
+		"--openapi api.yaml -c kong.yaml": "either",
+		"--upstream http://localhost":     "go with --openapi",
 	} {
 		tools := hosttest.Sluice(t, dir, strings.Fields("tools "+flags)...)
 		if code, told := tools.ExitCode(), tools.Stderr.String(); code != 1 || !strings.Contains(told, want) || strings.Contains(told, "hunter2") {
