@@ -5,14 +5,12 @@ TOOLS := $(CURDIR)/.tools
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 NODE_MODULES := examples/interop/node_modules
 VENV := $(TOOLS)/venv
+PYTHON_SOURCES := examples/interop/client.py examples/bench/fastmcp/server.py
 
-.PHONY: build demo test interop lint lint-js vulncheck filters schema
-.PHONY: build demo test interop lint lint-rust vulncheck filters
-.PHONY: build demo test interop lint lint-js lint-py vulncheck filters
-.PHONY: build demo test interop lint lint-js vulncheck filters lint-rust lint-py release
+.PHONY: build demo test interop peers bench lint lint-js lint-py lint-rust vulncheck release filters schema
 
 build:
-	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
+	CGO_ENABLED=0 go build -ldflags '-s -w' -o bin/sluice ./cmd/sluice
 
 demo: build
 	bin/sluice demo --once --listen 127.0.0.1:0
@@ -22,8 +20,15 @@ test:
 	$(if $(RACE),go test -run '^TestSizeLimits$$' ./mcp/document ./host/admin)
 
 # Checks against other programs. docs/development.md lists what they need.
-interop: $(NODE_MODULES) $(VENV)
+interop: peers
 	PATH="$(VENV)/bin:$$PATH" go test -tags interop -run '^TestInterop' -count 1 ./...
+
+peers: $(NODE_MODULES) $(VENV)
+
+# The side-by-side benchmark: see docs/performance.md. BENCH takes its flags.
+bench: build $(VENV)
+	CGO_ENABLED=0 go build -o bin/ ./examples/bench ./examples/bench/gosdk
+	taskset -c 1 bin/bench -programs "$(CURDIR)/bin" -python "$(VENV)/bin/python" $(BENCH)
 
 lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
 	go vet -tags interop ./...
@@ -49,8 +54,9 @@ lint-rust:
 	done
 
 lint-py: $(VENV)
-	cd examples/interop && $</bin/ruff check --no-cache *.py && $</bin/ruff format --no-cache --check *.py
-	cd examples/interop && $</bin/mypy --strict --cache-dir $(TOOLS)/mypy *.py
+	$</bin/ruff check --no-cache $(PYTHON_SOURCES)
+	$</bin/ruff format --no-cache --check $(PYTHON_SOURCES)
+	$</bin/mypy --strict --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCES)
 
 $(VENV): examples/interop/requirements.txt
 	python3 -m venv $@

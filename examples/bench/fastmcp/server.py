@@ -23,7 +23,9 @@ def main(port: str, origin: str, path: str, key: str) -> None:
         "info": {"title": "bench", "version": "1"},
         "paths": {path: {"get": operation}},
     }
-    client = httpx2.AsyncClient(base_url=origin, params={"appid": key, "units": "metric"}, timeout=60)
+    client = httpx2.AsyncClient(
+        base_url=origin, params={"appid": key, "units": "metric"}, timeout=60
+    )
     server = FastMCP.from_openapi(openapi_spec=document, client=client)
     server.run(
         transport="http",
