@@ -182,7 +182,7 @@ func TestSearchIsSuggestedAbove128Tools(t *testing.T) {
 func problemsIn(t *testing.T, yaml string) string {
 	source := config.Source{Name: "kong.yaml", Data: []byte(yaml + `_format_version: "3.0"`)}
 	snapshot, err := hosttest.New(t, host.Options{}).Check(host.Input{Sources: []config.Source{source}})
-	defer snapshot.Close()
+	t.Cleanup(snapshot.Close)
 	if err != nil {
 		return err.Error()
 	}
