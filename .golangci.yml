@@ -11,6 +11,9 @@ linters:
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Sampling and roots are deprecated, and peers go on using them.
+      - {path: mcp/mcptest/peer.go, linters: [staticcheck], text: SEP-2577}
   settings:
     gocognit:
       min-complexity: 35

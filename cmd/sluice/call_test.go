@@ -65,23 +65,16 @@ func TestStdioServesDesktopClientsOfBothEras(t *testing.T) {
 		dir, url := t.TempDir(), servePeer(t, hosttest.Eras[1-i])
 		file := hosttest.WriteFile(t, dir, "kong.yaml", fmt.Sprintf(stdioFile, url, "a_"))
 		heard := make(chan string, 100)
-		client := sdk.NewClient(&sdk.Implementation{Name: "desktop", Version: "1"}, &sdk.ClientOptions{
-			ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
-				return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"name": "Ada"}}, nil
-			},
-			CreateMessageHandler: func(context.Context, *sdk.CreateMessageRequest) (*sdk.CreateMessageResult, error) {
-				return &sdk.CreateMessageResult{Model: "m", Role: "assistant", Content: &sdk.TextContent{}}, nil
-			},
+		client := mcptest.NewAnswerer(&sdk.ClientOptions{
 			ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { heard <- "tools" },
 		})
-		client.AddRoots(&sdk.Root{URI: "file:///r"})
 		program, logs := exec.Command(hosttest.Binary(t), "stdio", "-c", file, "--client-header", "apikey: my-key"), new(hosttest.Buffer)
 		program.Stderr = logs
 		session, err := client.Connect(t.Context(), &sdk.CommandTransport{Command: program}, &sdk.ClientSessionOptions{ProtocolVersion: version})
 		if err != nil || session.InitializeResult().ProtocolVersion != version {
 			t.Fatalf("%s: %v\n%s", version, err, logs)
 		}
-		for tool, want := range map[string]string{"a_ask": "Ada, m, file:///r", "a_routed": "in x"} {
+		for tool, want := range map[string]string{"a_ask": "Ada to x, a model, file:///home", "a_routed": "in x"} {
 			if got, _ := hosttest.CallText(t, session, tool, `{"text":"x"}`); got != want {
 				t.Errorf("%s: %s gave %q", version, tool, got)
 			}

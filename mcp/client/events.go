@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -75,7 +76,7 @@ func (r *reader) all() ([]byte, error) {
 	switch {
 	case len(r.buffer) > MaxMessage:
 		return nil, ErrTooLarge
-	case r.err != io.EOF:
+	case !errors.Is(r.err, io.EOF):
 		return nil, r.err
 	}
 	return r.buffer, nil

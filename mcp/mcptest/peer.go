@@ -160,3 +160,17 @@ func ask(_ context.Context, req *sdk.CallToolRequest, args Args) (*sdk.CallToolR
 	user, model, roots := answers["user"].(*sdk.ElicitResult), answers["model"].(*sdk.CreateMessageWithToolsResult), answers["roots"].(*sdk.ListRootsResult)
 	return textResult(fmt.Sprint(user.Content["name"], ", ", model.Model, ", ", roots.Roots[0].URI)), nil, nil
 }
+
+// NewAnswerer returns a client of the official SDK that answers the tool "ask",
+// which then says "Ada to TEXT, a model, file:///home".
+func NewAnswerer(options *sdk.ClientOptions) *sdk.Client {
+	options.ElicitationHandler = func(_ context.Context, req *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+		return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"name": "Ada to " + req.Params.Message}}, nil
+	}
+	options.CreateMessageHandler = func(context.Context, *sdk.CreateMessageRequest) (*sdk.CreateMessageResult, error) {
+		return &sdk.CreateMessageResult{Model: "a model", Role: "assistant", Content: &sdk.TextContent{Text: "hello"}}, nil
+	}
+	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, options)
+	client.AddRoots(&sdk.Root{URI: "file:///home"})
+	return client
+}

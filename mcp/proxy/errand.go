@@ -103,10 +103,10 @@ func (e *errand) claim(message []byte) bool {
 	return true
 }
 
-func (e *errand) attach(req *mcp.Request) {
+func (e *errand) detach() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.client = req
+	e.client = nil
 }
 
 // attend waits with the client for the server's answer or its next question.
@@ -114,12 +114,12 @@ func (e *errand) attend(ctx context.Context, req *mcp.Request) mcp.Response {
 	for {
 		select {
 		case response := <-e.done:
-			e.attach(nil)
+			e.detach()
 			return e.loan.finished(req, response)
 		default:
 		}
 		if questions := e.openQuestions(); questions != nil {
-			e.attach(nil)
+			e.detach()
 			return e.park(req, questions)
 		}
 		select {
@@ -127,7 +127,7 @@ func (e *errand) attend(ctx context.Context, req *mcp.Request) mcp.Response {
 			e.done <- response
 		case <-e.asked:
 		case <-ctx.Done():
-			e.attach(nil)
+			e.detach()
 			e.abandon()
 			return client.Failure(context.Cause(ctx))
 		}
@@ -185,7 +185,7 @@ func (p *Proxy) resume(ctx context.Context, req *mcp.Request, state string) mcp.
 	for _, message := range messages {
 		// The transport that the call went out on: a reload may have brought another.
 		if response := e.proxy.tell(ctx, e.loan.request(message), &e.loan.link); response.Error != nil {
-			e.attach(nil)
+			e.detach()
 			e.abandon()
 			return e.loan.finished(req, response)
 		}

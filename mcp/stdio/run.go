@@ -51,11 +51,12 @@ func (p *process) execute(command Command) error {
 		return fmt.Errorf("its program cannot be started: %w", err)
 	}
 
-	exited, silent := make(chan error, 1), make(chan error, 1)
+	exited, silent := make(chan struct{}), make(chan error, 1)
 	go func() {
-		err := cmd.Wait()
-		exited <- errors.Join(err, outWriter.Close(), errWriter.Close())
-		close(exited)
+		defer close(exited)
+		defer outWriter.Close()
+		defer errWriter.Close()
+		_ = cmd.Wait() // ProcessState says how it ended
 	}()
 	go func() {
 		silent <- p.read(stdout)
@@ -81,7 +82,7 @@ func (p *process) execute(command Command) error {
 }
 
 // endGroup gives a process time to end, and then ends whatever is left of its group.
-func endGroup(process *os.Process, exited <-chan error) {
+func endGroup(process *os.Process, exited <-chan struct{}) {
 	select {
 	case <-exited:
 	case <-time.After(graceTime):

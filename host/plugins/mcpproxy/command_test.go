@@ -12,7 +12,7 @@ import (
 )
 
 func local(t *testing.T, version, settings string) string {
-	return listener("") + "services:\n" + passthrough("local", unused, "server: {"+command(t, "local", version)+", "+settings+"}")
+	return listener("") + "services:\n" + passthrough("local", unused, "server: {"+command(t, version)+", "+settings+"}")
 }
 
 func (u *user) pid() string { return strings.Fields(u.text("process"))[0] }

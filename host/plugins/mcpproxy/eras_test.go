@@ -30,7 +30,7 @@ func TestEveryFeatureWorksInEveryCombination(t *testing.T) {
 	eachPairing(t, func(t *testing.T, client, server string) {
 		gateway := hosttest.Start(t, listener("")+"services:\n"+
 			passthrough("web", startPeer(t, "web", server).URL, "server: {prefix: web_}")+
-			passthrough("local", unused, "server: {prefix: local_, "+command(t, "local", server)+"}"))
+			passthrough("local", unused, "server: {prefix: local_, "+command(t, server)+"}"))
 		for _, name := range []string{"web", "local"} {
 			t.Run(name+" alone", func(t *testing.T) { useEveryFeature(t, connect(t, gateway.URL+"/"+name, client), name, "") })
 			t.Run(name+" federated", func(t *testing.T) { useEveryFeature(t, connect(t, gateway.URL+"/all", client), name, name+"_") })
@@ -124,7 +124,7 @@ func TestCallersNeverShareASession(t *testing.T) {
 	t.Parallel()
 	peer := startPeer(t, "web", oldEra)
 	gateway := hosttest.Start(t, consumers+"services:\n"+passthrough("open", peer.URL, "")+passthrough("web", peer.URL, "", keyAuth)+
-		passthrough("local", unused, "server: {"+command(t, "local", oldEra)+"}", keyAuth))
+		passthrough("local", unused, "server: {"+command(t, oldEra)+"}", keyAuth))
 	for _, path := range []string{"/web", "/local"} {
 		var counts string
 		for _, key := range []string{"alice", "alice", "bob", "alice"} {

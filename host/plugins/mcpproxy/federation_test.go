@@ -181,7 +181,7 @@ func TestDeniedToolAmongSeveralServersIsForbidden(t *testing.T) {
 func TestServersOwnTimeoutEndsACall(t *testing.T) {
 	t.Parallel()
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", startPeer(t, "web", newEra).URL, "server: {prefix: web_, timeout: 200}")+
-		passthrough("local", unused, "server: {prefix: local_, timeout: 200, "+command(t, "local", oldEra)+"}"))
+		passthrough("local", unused, "server: {prefix: local_, timeout: 200, "+command(t, oldEra)+"}"))
 	for _, tool := range []string{"web_wait", "local_wait"} {
 		if reply := callStateless(gateway, "/all", tool, ""); !reply.IsError() || !strings.Contains(reply.Text(), "no answer") {
 			t.Errorf("%s: got %s", tool, reply.Body)

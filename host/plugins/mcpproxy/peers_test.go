@@ -76,13 +76,13 @@ func passthrough(name, service, settings string, plugins ...string) string {
 // unused is the service of a route that runs a command.
 const unused = "http://127.0.0.1:1"
 
-// command returns the setting that runs a peer on stdio.
-func command(t *testing.T, name, version string) string {
+// command returns the setting that runs the peer "local" on stdio.
+func command(t *testing.T, version string) string {
 	program, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fmt.Sprintf("command: [%q, peer, %s, %q]", program, name, version)
+	return fmt.Sprintf("command: [%q, peer, local, %q]", program, version)
 }
 
 // listener returns the `routes` that serve the tag "all" at /all.
@@ -112,20 +112,13 @@ func connect(t *testing.T, url, version string) *user {
 		default:
 		}
 	}
-	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
-		ElicitationHandler: func(_ context.Context, req *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
-			return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"name": "Ada to " + req.Params.Message}}, nil
-		},
-		CreateMessageHandler: func(context.Context, *sdk.CreateMessageRequest) (*sdk.CreateMessageResult, error) {
-			return &sdk.CreateMessageResult{Model: "a model", Role: "assistant", Content: &sdk.TextContent{Text: "hello"}}, nil
-		},
+	client := mcptest.NewAnswerer(&sdk.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, req *sdk.ProgressNotificationClientRequest) {
 			note(u.progress, fmt.Sprint(req.Params.ProgressToken, " ", req.Params.Message))
 		},
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { note(u.changed, "tools") },
 		ResourceUpdatedHandler: func(_ context.Context, req *sdk.ResourceUpdatedNotificationRequest) { note(u.fresh, req.Params.URI) },
 	})
-	client.AddRoots(&sdk.Root{URI: "file:///home"})
 	u.ClientSession = hosttest.ConnectClient(t, client, url, version)
 	return u
 }
