@@ -210,7 +210,7 @@ func (c *Call) Finish() {
 	c.finish()
 	c.releaseBody()
 	c.Route, c.Admitting, c.Match.Route, c.Identity = nil, nil, nil, Identity{}
-	c.Record.reset()
+	c.reset()
 	c.forks = emptied(c.forks)
 	c.admitted, c.values, c.Private = emptied(c.admitted), emptied(c.values), nil
 	c.clearUpstreamValues()

@@ -51,7 +51,7 @@ func credentialHeader(guard *plugin.Instance) string {
 		return "Authorization"
 	}
 	var settings keyauth.Config
-	config.Decode(guard.Config.Config, &settings) // it has loaded, so it has no problem
+	_ = config.Decode(guard.Config.Config, &settings) // it has loaded, so it has no problem
 	return cmp.Or(settings.KeyNames...)
 }
 

@@ -33,7 +33,7 @@ func TestOneRecordARequestByDefault(t *testing.T) {
 	gateway.Call("/mcp", "a", "{}", "Authorization: Bearer the-callers-token")
 	gateway.Call("/mcp", "a", "{}")
 	for _, got := range awaitRequests(t, collector, 2) {
-		if got.Method != "PUT" || got.URI != "/in?source=1" || got.Header.Get("X-Index") != "main" ||
+		if got.Method != http.MethodPut || got.URI != "/in?source=1" || got.Header.Get("X-Index") != "main" ||
 			got.Header.Get("Authorization") != "Basic dXNlcjpwQHNz" || got.Header.Get("Content-Type") != "application/json" {
 			t.Errorf("the request is %+v", got)
 		}
