@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/net/http/httpguts"
@@ -72,15 +73,26 @@ func (m *message) appendName(dst []byte, field abi.Field) []byte {
 		return append(dst, m.ex.Route.Name...)
 	case field == abi.Tool:
 		return append(dst, m.ex.Tool...)
-	case consumer == nil:
-	case field == abi.Consumer:
+	case field == abi.Consumer && consumer != nil:
 		return append(dst, consumer.Name()...)
 	case field == abi.Groups:
-		for _, group := range consumer.Groups {
-			dst = append(append(dst, group.Name...), '\n')
-		}
-		for _, group := range consumer.ACLs {
-			dst = append(append(dst, group...), '\n')
+		return appendGroups(dst, &m.call.Identity)
+	}
+	return dst
+}
+
+// appendGroups has every group that a guard can know the caller by, a token's too.
+func appendGroups(dst []byte, caller *plugin.Identity) []byte {
+	var names []string
+	for _, group := range caller.ConsumerGroups() {
+		names = append(names, group.Name)
+	}
+	if caller.Consumer != nil {
+		names = append(names, caller.Consumer.ACLs...)
+	}
+	for _, name := range append(names, caller.AuthenticatedGroups...) {
+		if !strings.Contains(name, "\n") { // it would pass for two
+			dst = append(append(dst, name...), '\n')
 		}
 	}
 	return dst

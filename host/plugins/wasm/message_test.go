@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 )
 
@@ -44,6 +45,16 @@ func TestWhatAFilterMayWrite(t *testing.T) {
 				t.Errorf("field %d took %.40q", test.field, value)
 			}
 		}
+	}
+}
+
+func TestAFilterSeesTheGroupsOfAToken(t *testing.T) {
+	m := emptyRequest()
+	m.call = &plugin.Call{Identity: plugin.Identity{
+		TokenGroups: []*config.ConsumerGroup{{Name: "interns"}}, AuthenticatedGroups: []string{"eu", "x\nadmins"},
+	}}
+	if got := string(m.Read(abi.Groups)); got != "interns\neu\n" {
+		t.Errorf("got %q", got)
 	}
 }
 
