@@ -29,8 +29,9 @@ type server struct {
 	gateway  *host.Gateway
 	reloader *host.Reloader
 	// url is where the listener answers.
-	url    string
-	failed chan error
+	url     string
+	failed  chan error
+	hangups chan os.Signal
 }
 
 func newServeCommand() *cobra.Command {
@@ -70,6 +71,9 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 
 // start loads the configuration and begins to answer.
 func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) error {
+	// First, since a SIGHUP during a slow load would otherwise end the process.
+	s.hangups = make(chan os.Signal, 1)
+	signal.Notify(s.hangups, syscall.SIGHUP)
 	sandbox.SetMemoryCap(int64(s.filterMemoryMB) << 20)
 	s.gateway = s.newGateway(cmd)
 	if err := s.admin.attach(s.gateway, s.options); err != nil {
@@ -109,12 +113,10 @@ func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) erro
 
 // run reloads until ctx ends, and then shuts down.
 func (s *server) run(ctx context.Context, cmd *cobra.Command) error {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
 	// A log reader that goes away must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
 	go s.admin.control.Follow(ctx)
-	go s.reloader.Watch(ctx, hangups, func(snapshot *host.Snapshot, err error) {
+	go s.reloader.Watch(ctx, s.hangups, func(snapshot *host.Snapshot, err error) {
 		if err != nil {
 			printNotReloaded(cmd, err)
 			return
