@@ -60,8 +60,9 @@ func (c *Call) runFilters(ex *Exchange, phase func(*Hooks) filter) error {
 		if instance == nil || phase(&instance.Hooks) == nil {
 			continue
 		}
-		// One of a wider scope has just run, or is overridden on the tool's route.
-		if instance.Config.Route == nil && c.instanceOn(ex.Route, instance.Kind) != nil {
+		// One whose scope takes in the tool's route has just run, or is overridden there.
+		scope := instance.Config
+		if scope.Route == nil && (scope.Service == nil || scope.Service == ex.Route.Service) && c.instanceOn(ex.Route, instance.Kind) != nil {
 			continue
 		}
 		if err := c.RunFilter(instance.Kind.Name, ex, phase(&instance.Hooks)); err != nil {
