@@ -77,6 +77,7 @@ func (l *linker) checkService(s *Service) {
 		return
 	}
 	s.Path = path.EscapedPath()
+	l.config.findPathSecrets(s, path.Path)
 }
 
 func (l *linker) checkTarget(t *Target) {

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"regexp"
 
+	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/mcp/document"
 )
 
@@ -64,6 +65,10 @@ type Service struct {
 	Upstream          *Upstream // the upstream that Host names, if any
 	ClientCertificate *Certificate
 	CACertificates    []*CACertificate
+
+	// Secrets are the credentials in Path, and concealedPath is Path without them.
+	Secrets       secret.Set
+	concealedPath string
 
 	url Text // as the file gave it, if it did
 }

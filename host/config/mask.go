@@ -57,8 +57,13 @@ func isCarrier(name string, value *document.Node) bool {
 
 // holdsSecret goes by a field's name, for the settings that have no type to say so.
 func holdsSecret(member document.Field) bool {
-	words := strings.FieldsFunc(member.Key, func(r rune) bool { return r == '_' || r == '-' })
-	return member.Value.Kind < document.Array && len(words) > 0 && secret.IsCredentialName(words[len(words)-1])
+	return member.Value.Kind < document.Array && endsInCredentialName(member.Key)
+}
+
+// endsInCredentialName holds for api_key, and not for key_names or token_endpoint.
+func endsInCredentialName(name string) bool {
+	words := strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '-' })
+	return len(words) > 0 && secret.IsCredentialName(words[len(words)-1])
 }
 
 // embedsSecret recognises a URL with a user or query, and token=value.

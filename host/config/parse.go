@@ -41,7 +41,7 @@ func Parse(sources []Source, options Options) (*Config, Problems) {
 	}
 	p := &parser{
 		options:  options,
-		config:   &Config{secrets: secrets{variables: map[string]string{}, labels: map[string]string{}}},
+		config:   &Config{secrets: secrets{variables: map[string]string{}, labels: map[string]string{}, credentials: map[string]bool{}}},
 		shared:   header{PluginConfigs: map[string]*document.Node{}},
 		vaults:   map[string]*vault{},
 		givenIDs: map[string]bool{},

@@ -13,9 +13,10 @@ import (
 
 // secrets are the values that came from outside the files.
 type secrets struct {
-	variables map[string]string // from a variable's value to its name
-	labels    map[string]string // from each form of a value to what stands for it in messages
-	replacer  *strings.Replacer // of the labels, once the files are read
+	variables   map[string]string // from a variable's value to its name
+	labels      map[string]string // from each form of a value to what stands for it in messages
+	credentials map[string]bool   // the values from a vault, or of a variable that is named like a credential
+	replacer    *strings.Replacer // of the labels, once the files are read
 }
 
 // shortValue is the length below which a value, such as "1" or "get", also
@@ -75,6 +76,9 @@ func (p *parser) variable(name string) (string, error) {
 	}
 	p.config.secrets.variables[value] = name
 	p.config.secrets.add(value, "$"+name)
+	if endsInCredentialName(name) {
+		p.config.secrets.credentials[value] = true
+	}
 	return value, nil
 }
 
@@ -126,7 +130,7 @@ func (p *parser) resolveVault(node *document.Node) {
 			p.unresolved.AddError(node.Pos, err)
 			return
 		}
-		node.Text, node.Secret = value, true
+		node.Text, node.Secret, p.config.secrets.credentials[value] = value, true, true
 	}
 }
 

@@ -54,6 +54,8 @@ type Call struct {
 	body            *[]byte
 	download        *download
 	finished        bool
+	// owedLogs are the Log hooks of the routes that earlier messages of a batch went to.
+	owedLogs []*Instance
 	// forks are to be gathered, and reports says that this is one of them.
 	forks   []*Call
 	reports bool
@@ -125,7 +127,12 @@ func (c *Call) Admit(route *Route) error {
 
 // Readmit admits the call afresh, for a further message in the same request.
 func (c *Call) Readmit() error {
-	c.admitted, c.Identity = c.admitted[:0], Identity{}
+	for instance := range c.instances {
+		if instance.Log != nil && !slices.ContainsFunc(c.owedLogs, instance.sameAs) {
+			c.owedLogs = append(c.owedLogs, instance)
+		}
+	}
+	c.admitted, c.Identity, c.ToolRoute = c.admitted[:0], Identity{}, nil
 	c.clearUpstreamValues()
 	return c.Admit(c.Route)
 }
@@ -228,10 +235,14 @@ func (c *Call) finish() {
 	}
 	c.gatherForks()
 	for instance := range c.instances {
-		if instance.Log != nil {
+		if instance.Log != nil && !slices.ContainsFunc(c.owedLogs, instance.sameAs) {
 			instance.Log(c)
 		}
 	}
+	for _, instance := range c.owedLogs {
+		instance.Log(c)
+	}
+	c.owedLogs = nil
 	if c.Watcher != nil {
 		c.Watcher(c)
 	}

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"bytes"
 	"io"
 	"sync"
 
@@ -21,7 +22,7 @@ type Exchange struct {
 	Tool      string
 	Arguments []byte
 
-	// Request has the path as the upstream will see it.
+	// Request has the path as the upstream will see it; for filters, without its secrets.
 	Request  rest.Request
 	Response fasthttp.Response
 	// Stream, if not nil, is the reply's body, in place of Response's.
@@ -40,7 +41,8 @@ type Exchange struct {
 	SpanID uint64
 
 	ownMatch router.Match
-	scratch  []byte
+	// matched keeps the path that the captures of ownMatch are parts of.
+	matched, scratch []byte
 	// phase is that of the running filters, and staged says that one has been recorded.
 	phase  Phase
 	staged bool
@@ -71,8 +73,8 @@ func (ex *Exchange) Release() {
 // SetPath sets the upstream's path from a path of the gateway that Match has
 // matched. That may be the one in Request.
 func (ex *Exchange) SetPath(gatewayPath []byte) {
-	ex.scratch = ex.Match.AppendUpstreamPath(ex.scratch[:0], gatewayPath)
-	ex.Request.Path, ex.scratch = ex.scratch, ex.Request.Path
+	path := ex.Route.Service.ConcealPath(ex.Match.AppendUpstreamPath(ex.matched[:0], gatewayPath))
+	ex.Request.Path, ex.matched = path, ex.Request.Path
 }
 
 func (ex *Exchange) appendURI(dst []byte) []byte {
@@ -96,6 +98,9 @@ func (ex *Exchange) maskReply() {
 			clean.AddBytesKV(name, ex.Secrets.Hide(value))
 		}
 		clean.CopyTo(header)
+	}
+	if ex.Stream != nil || bytes.IndexByte(ex.Response.Body(), 0) >= 0 {
+		ex.Secrets = append(ex.Secrets, ex.Secrets.InUTF16()...)
 	}
 	if ex.Stream != nil {
 		ex.Stream = ex.Secrets.HideStream(ex.Stream)

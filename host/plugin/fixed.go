@@ -30,7 +30,7 @@ func NewFixed(setup *Setup, query, headers map[string][]config.Text) *Fixed {
 	for _, name := range f.QueryNames {
 		for _, text := range query[name] {
 			values.Add(name, text.Value)
-			f.secrets = append(f.secrets, secret.Of(name, text.Value, text.Vault)...)
+			f.secrets = append(f.secrets, setup.Config.SecretsIn(name, text)...)
 		}
 	}
 	f.query = []byte(values.Encode())
@@ -40,7 +40,7 @@ func NewFixed(setup *Setup, query, headers map[string][]config.Text) *Fixed {
 				setup.Invalid(text.Pos, "header %q cannot be sent: take spaces out of its name, and line breaks out of its value", name)
 			}
 			f.add(name, text.Value)
-			f.secrets = append(f.secrets, secret.Of(name, text.Value, text.Vault)...)
+			f.secrets = append(f.secrets, setup.Config.SecretsIn(name, text)...)
 		}
 	}
 	return f

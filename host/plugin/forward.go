@@ -31,7 +31,7 @@ func (c *Call) send(ctx context.Context, ex *Exchange, filtered bool) error {
 		started := time.Now()
 		err = c.fetchThrough(ctx, ex, ex.Route.slots, filtered)
 		if err == nil {
-			ex.clean(filtered)
+			c.clean(ex, filtered)
 		}
 		c.recordReply(ex, started, err)
 	}
@@ -50,6 +50,9 @@ func (c *Call) prepare(ex *Exchange) error {
 	header := &ex.Request.HTTP.Header
 	if ex.Route.PreserveHost {
 		header.SetHostBytes(c.HTTP.Request.Header.Host())
+	}
+	if service := ex.Route.Service; service != nil && service.Secrets != nil {
+		ex.Request.Path, ex.Secrets = service.RevealPath(ex.Request.Path), append(ex.Secrets, service.Secrets...)
 	}
 	c.addUpstreamValues(ex)
 	if ex.Fixed != nil {
@@ -119,8 +122,8 @@ func (c *Call) needsBody(ex *Exchange, filtered bool) bool {
 }
 
 // clean comes before the filters, so that none sees a secret or can re-encode one.
-func (ex *Exchange) clean(filtered bool) {
-	if filtered && ex.Tool != "" {
+func (c *Call) clean(ex *Exchange, filtered bool) {
+	if filtered && (ex.Tool != "" || ex.Route.changesReplies && ex.Stream == nil && c.CountResponseFilters(ex) > 0) {
 		rest.DecodeCharset(&ex.Response)
 	}
 	ex.maskReply()
@@ -182,5 +185,5 @@ func (c *Call) recordReply(ex *Exchange, started time.Time, err error) {
 
 // Logged reports whether anything reads the Record of a call that uses route.
 func (c *Call) Logged(route *Route) bool {
-	return c.Route.logs || route != nil && route.logs || c.Watcher != nil || c.Inspector != nil
+	return c.Route.logs || route != nil && route.logs || c.Watcher != nil || c.Inspector != nil || c.owedLogs != nil
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"html"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,9 +22,17 @@ const (
 
 var credentialWords = []string{"key", "token", "secret", "auth", "password", "passwd", "appid", "app_id", "app-id", "cookie", "signature", "credential", "mcp-session-id"}
 
+// lookalikes hold one of those words by chance. Masking a search's keyword or author would falsify its results.
+var lookalikes = []string{"keyword", "keyspace", "keyboard", "author", "tokenizer"}
+
 // IsCredentialName reports whether a header, parameter or field is named like a credential.
 func IsCredentialName(name string) bool {
 	name = strings.ToLower(name)
+	for _, word := range lookalikes {
+		if strings.Contains(name, word) && !strings.Contains(name, "authoriz") && !strings.Contains(name, "authoris") {
+			name = strings.ReplaceAll(name, word, "_")
+		}
+	}
 	return slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
@@ -47,7 +56,7 @@ func New(value string) Set {
 		if len(part) < MinLength {
 			continue
 		}
-		spellings = append(append(append(spellings, part), inJSON(part)...), inURL(part)...)
+		spellings = slices.Concat(spellings, []string{part}, inJSON(part), inURL(part), inHTML(part))
 	}
 	// Longest first, so that a part never breaks up the whole.
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
@@ -66,7 +75,7 @@ func inJSON(value string) []string {
 
 func inURL(value string) []string {
 	form := url.QueryEscape(value)
-	spellings := []string{form, strings.ReplaceAll(form, "+", "%20"), strings.ReplaceAll(form, "%2F", "/"), url.PathEscape(value)}
+	spellings := []string{form, strings.ReplaceAll(form, "+", "%20"), strings.ReplaceAll(form, "%2F", "/"), url.PathEscape(value), (&url.URL{Path: value}).EscapedPath()}
 	for _, spelling := range spellings {
 		lower := []byte(spelling)
 		for i := range lower {
@@ -76,8 +85,29 @@ func inURL(value string) []string {
 		}
 		spellings = append(spellings, string(lower))
 	}
-	return spellings
+	return append(spellings, url.QueryEscape(form)) // in a link within a link, as in ?next=
 }
+
+// inHTML is for error pages, which quote the request.
+func inHTML(value string) []string {
+	escaped := html.EscapeString(value)
+	return []string{
+		escaped, strings.NewReplacer("&#34;", "&quot;", "&#39;", "&#x27;").Replace(escaped),
+		strings.ReplaceAll(escaped, "/", "&#x2F;"), strings.ReplaceAll(escaped, "+", "&#43;"),
+	}
+}
+
+// InUTF16 returns the set for a text in UTF-16 that is not to be converted.
+func (s Set) InUTF16() Set {
+	wide := make(Set, len(s))
+	for i, spelling := range s {
+		wide[i] = widen(spelling)
+	}
+	return wide
+}
+
+// widen puts a zero between the bytes of ASCII text, which fits both byte orders.
+func widen(text []byte) []byte { return bytes.Join(bytes.Split(text, nil), []byte{0}) }
 
 // parts returns a value and the pieces of it that an upstream may echo alone:
 // the token of "Bearer token", the password in Basic, a cookie's value.
@@ -109,9 +139,14 @@ func (s Set) In(text []byte) bool {
 // Hide returns text with every secret masked; text itself if it holds none.
 func (s Set) Hide(text []byte) []byte {
 	for _, spelling := range s {
-		if bytes.Contains(text, spelling) {
-			text = bytes.ReplaceAll(text, spelling, []byte(Mask))
+		if !bytes.Contains(text, spelling) {
+			continue
 		}
+		mask := []byte(Mask)
+		if bytes.IndexByte(spelling, 0) >= 0 {
+			mask = widen(mask)
+		}
+		text = bytes.ReplaceAll(text, spelling, mask)
 	}
 	return text
 }

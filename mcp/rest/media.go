@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"mime"
 	"slices"
 	"strings"
@@ -59,18 +60,19 @@ func contentType(resp *fasthttp.Response) string {
 	return view(resp.Header.ContentType())
 }
 
-// DecodeCharset converts a reply that declares another charset to UTF-8, so
-// that masking and filters see the text that the model will.
+// DecodeCharset converts a reply whose header or byte order mark names another
+// charset to UTF-8, so that masking and filters see the text that the model will.
 func DecodeCharset(resp *fasthttp.Response) {
-	declared := contentType(resp)
-	if !strings.Contains(declared, "=") || strings.HasSuffix(declared, "=utf-8") || strings.HasSuffix(declared, "=UTF-8") {
+	declared, body := contentType(resp), view(resp.Body())
+	marked := strings.HasPrefix(body, "\xff\xfe") || strings.HasPrefix(body, "\xfe\xff")
+	if !marked && (!strings.Contains(declared, "=") || strings.HasSuffix(declared, "=utf-8") || strings.HasSuffix(declared, "=UTF-8")) {
 		return
 	}
 	mediaType, params, err := mime.ParseMediaType(declared)
 	if err != nil || !isText(mediaType) {
 		return
 	}
-	charset, err := htmlindex.Get(params["charset"])
+	charset, err := htmlindex.Get(cmp.Or(params["charset"], "utf-8"))
 	if err != nil {
 		return
 	}

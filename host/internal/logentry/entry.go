@@ -126,7 +126,7 @@ func writeEntities(w *writer, call *plugin.Call) {
 		w.text("protocol", service.Protocol)
 		w.text("host", service.Host)
 		w.number("port", int64(service.Port))
-		w.text("path", service.Path)
+		w.bytes("path", service.ConcealPath([]byte(service.Path)))
 		w.texts("tags", service.Tags)
 		w.close()
 	}

@@ -87,9 +87,14 @@ func (f *filter) appliesTo(ex *plugin.Exchange) bool {
 	return false
 }
 
+var jsonLines = []string{"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines", "application/jsonlines"}
+
 func hasMediaType(wanted []string, contentType []byte) bool {
 	if len(wanted) == 0 {
-		return rest.IsJSON(contentType)
+		if rest.IsJSON(contentType) {
+			return true
+		}
+		wanted = jsonLines
 	}
 	mediaType, _, _ := bytes.Cut(contentType, []byte(";"))
 	return slices.ContainsFunc(wanted, func(want string) bool {

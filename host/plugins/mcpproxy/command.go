@@ -76,7 +76,7 @@ func (in *instance) program() (program stdio.Command, secrets secret.Set) {
 	flag := ""
 	for _, arg := range in.Server.Command {
 		program.Args = append(program.Args, arg.Value)
-		secrets = append(secrets, secret.Of(flag, arg.Value, arg.Vault)...)
+		secrets = append(secrets, in.setup.Config.SecretsIn(flag, arg)...)
 		if flag = ""; strings.HasPrefix(arg.Value, "-") {
 			name, value, joined := strings.Cut(arg.Value, "=")
 			if secrets = append(secrets, secret.Of(name, value, false)...); !joined {
@@ -92,7 +92,7 @@ func (in *instance) program() (program stdio.Command, secrets secret.Set) {
 			in.setup.Invalid(text.Pos, "server.env: %q cannot be the name of a variable", name)
 		}
 		program.Env = append(program.Env, name+"="+text.Value)
-		secrets = append(secrets, secret.Of(name, text.Value, text.Vault)...)
+		secrets = append(secrets, in.setup.Config.SecretsIn(name, text)...)
 	}
 	return program, secrets
 }

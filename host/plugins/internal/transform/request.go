@@ -49,6 +49,8 @@ func (r *Request) Hooks(setup *plugin.Setup) plugin.Hooks {
 		query:   newRuleSet(setup, part{field: "querystring", templates: true}, r.lists(func(f RequestFields) []config.Text { return f.Querystring })),
 		body:    newRuleSet(setup, part{field: "body", templates: true, nested: r.Nested}, bodyLists),
 		allowed: r.Allow,
+
+		uriSecrets: setup.Config.SecretsIn("", r.URI),
 	}
 	t.formRules = t.body.rules
 	if r.Nested { // a form's names are never paths
@@ -69,6 +71,7 @@ func (r *Request) Hooks(setup *plugin.Setup) plugin.Hooks {
 type requestTransformer struct {
 	method               string
 	uri                  template
+	uriSecrets           secret.Set
 	headers, query, body ruleSet
 	formRules            []rule
 	allowed              []string
@@ -88,6 +91,7 @@ func (t *requestTransformer) transform(call *plugin.Call, ex *plugin.Exchange) e
 		req.HTTP.Header.SetMethod(t.method)
 	}
 	if t.uri != nil {
+		ex.Secrets = append(ex.Secrets, t.uriSecrets...)
 		if err := setPath(req, path); err != nil {
 			return err
 		}
@@ -199,7 +203,7 @@ func newRuleSet(setup *plugin.Setup, p part, lists Lists) ruleSet {
 			s.templated = append(s.templated, i)
 		}
 		s.constants = append(s.constants, text)
-		s.secrets = append(s.secrets, secret.Of(r.name, text, r.vault)...)
+		s.secrets = append(s.secrets, r.secrets...)
 	}
 	return s
 }

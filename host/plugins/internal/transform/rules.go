@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/secret"
 )
 
 // Lists are the rules for one part of a message. They run in this order.
@@ -37,7 +38,7 @@ type rule struct {
 	newName  string
 	value    template
 	jsonType string
-	vault    bool
+	secrets  secret.Set
 }
 
 // part says what a list of rules works on.
@@ -64,7 +65,7 @@ func (p part) compile(setup *plugin.Setup, lists Lists) []rule {
 		{verbAppend, lists.Append, lists.AppendTypes},
 	} {
 		for i, text := range list.texts {
-			r := rule{verb: list.verb, jsonType: "string", vault: text.Vault}
+			r := rule{verb: list.verb, jsonType: "string"}
 			if i < len(list.types) {
 				r.jsonType = list.types[i]
 			}
@@ -100,6 +101,11 @@ func (p part) parse(setup *plugin.Setup, r *rule, text config.Text) {
 	}
 
 	constant, isConstant := r.value.constant()
+	if isConstant {
+		r.secrets = setup.Config.SecretsIn(r.name, config.Text{Value: constant, Vault: text.Vault})
+	} else {
+		r.secrets = setup.Config.SecretsIn("", text)
+	}
 	switch {
 	case r.verb == verbRename && r.newName == "":
 		setup.Invalid(text.Pos, "each item of %s must be written as old:new", where)

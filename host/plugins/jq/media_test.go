@@ -1,0 +1,25 @@
+package jq_test
+
+import (
+	"io"
+	"net/http"
+	"testing"
+
+	"github.com/sluice/sluice/host/hosttest"
+)
+
+func TestAPlainRouteFiltersJSONInAnyDress(t *testing.T) {
+	for contentType, body := range map[string]string{
+		"application/json; charset=iso-8859-1": "{\"name\":\"Jos\xe9\",\"pin\":1}",
+		"application/x-ndjson":                 "{\"name\":\"José\",\"pin\":1}\n",
+	} {
+		api := hosttest.NewAPI(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			_, _ = io.WriteString(w, body)
+		})
+		gateway := hosttest.Start(t, `services: [{url: %q, routes: [{paths: [/], plugins: [{name: jq, config: {response_jq_program: del(.pin), sandbox: false}}]}]}]`, api.URL)
+		if got := gateway.Do("GET", "/", "").Body; got != `{"name":"José"}` {
+			t.Errorf("%s: got %s", contentType, got)
+		}
+	}
+}
