@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/host/config"
@@ -17,6 +18,8 @@ type Binding struct {
 	Routed   bool   // false: the path goes to the route's service as it is
 
 	entry *entry
+	// rivals would take some of the paths that the template stands for.
+	rivals []*entry
 }
 
 // Direct binds a path of home's service, which is not routed.
@@ -27,6 +30,22 @@ func Direct(home *config.Route, template string) *Binding {
 // Match matches the filled template against the bound route alone. It fails
 // when an argument does not fit the route's regular expression.
 func (b *Binding) Match(path []byte, m *Match) bool { return b.entry.matchPath(path, m) }
+
+// KeepRivals drops all but the accepted ones of the routes that Rival can name.
+func (b *Binding) KeepRivals(accept func(*config.Route) bool) {
+	b.rivals = slices.Clone(slices.DeleteFunc(b.rivals, func(e *entry) bool { return !accept(e.route) }))
+}
+
+// Rival returns another route that a client would reach with the filled
+// template, as /users/admin is to /users/{id}, or nil.
+func (b *Binding) Rival(path []byte) *config.Route {
+	for _, e := range b.rivals {
+		if e.matchPath(path, &Match{}) {
+			return e.route
+		}
+	}
+	return nil
+}
 
 // Bind finds the route of a tool that home defines. An empty template stands
 // for home's path, and a relative one continues it. An absolute one is a gateway
@@ -58,14 +77,24 @@ func (r *Router) Bind(home *config.Route, method, host, template string) (*Bindi
 	if err != nil {
 		return nil, fmt.Errorf("path cannot be used: %w", err)
 	}
-	best := r.bestFor(home, method, host, normal)
+	var best *entry
+	candidates := r.candidates(home, method, host, normal)
+	for _, e := range candidates {
+		if (best == nil || e.rank < best.rank) && matchesTemplate(e, normal) {
+			best = e
+		}
+	}
 	if best == nil && own != nil && matchesTemplate(own, normal) {
 		best = own // home's methods or hosts limit its callers, not its tools
 	}
-	if best == nil {
-		return Direct(home, normal+suffix), nil
+	binding := Direct(home, normal+suffix)
+	if best != nil {
+		binding.Route, binding.Routed, binding.entry = best.route, true, best
 	}
-	return &Binding{Route: best.route, Template: normal + suffix, Routed: true, entry: best}, nil
+	if strings.Contains(normal, "{") {
+		binding.rivals = slices.DeleteFunc(candidates, func(e *entry) bool { return e.route == binding.Route || best != nil && e.rank > best.rank })
+	}
+	return binding, nil
 }
 
 func firstPrefix(entries []*entry) *entry {
@@ -101,9 +130,10 @@ func cutPlaceholder(template string) (literal, placeholder, rest string) {
 	return template[:open], template[open : open+length+2], template[open+length+2:]
 }
 
-// bestFor routes a template. A caller has met home's conditions on host and
-// headers; of other routes' headers nothing is known at load, so those never fit.
-func (r *Router) bestFor(home *config.Route, method, authority, template string) *entry {
+// candidates returns the entries that a template's start does not rule out. A caller has
+// met home's conditions on host and headers; of other routes' headers nothing is known
+// at load, so those never fit.
+func (r *Router) candidates(home *config.Route, method, authority, template string) (found []*entry) {
 	if method == "" {
 		method = cmp.Or(orAny(home.Methods)[0], http.MethodGet)
 	}
@@ -112,14 +142,12 @@ func (r *Router) bestFor(home *config.Route, method, authority, template string)
 	}
 	host, port := splitHost([]byte(authority))
 	literal, _, _ := cutPlaceholder(template)
-	var best *entry
 	for _, t := range r.hosts.appendTries(nil, host) {
 		t.related(literal, func(e *entry) {
-			fits := fitsPort(e.port, port) && e.fitsMethod([]byte(strings.ToUpper(method))) && (e.headers == nil || e.route == home)
-			if fits && (best == nil || e.rank < best.rank) && matchesTemplate(e, template) {
-				best = e
+			if fitsPort(e.port, port) && e.fitsMethod([]byte(strings.ToUpper(method))) && (e.headers == nil || e.route == home) {
+				found = append(found, e)
 			}
 		})
 	}
-	return best
+	return found
 }

@@ -64,6 +64,22 @@ func (in *instance) guardsMoreThan(route *plugin.Route) bool {
 	})
 }
 
+// guardsPart reports whether rival guards, closes or filters a part of the API
+// behind a tool's route in a way that a call through listening would escape.
+func guardsPart(rival, route, listening *plugin.Route) bool {
+	if rival.Upstream != nil && rival.Upstream != route.Upstream {
+		return false
+	}
+	return rival.Unavailable || rival.Find(func(guard *plugin.Instance) bool {
+		same := func(own *plugin.Instance) bool { return sameGuard(own.Config, guard.Config) }
+		protects := guard.Kind.Role != plugin.Other || guard.FilterResponse != nil || guard.Kind.Name == "request-termination" && guard.Access != nil
+		if source, ok := guard.Value.(*instance); ok {
+			protects = source.hasACL()
+		}
+		return protects && route.Find(same) == nil && listening.Find(same) == nil
+	}) != nil
+}
+
 func sameGuard(a, b *config.Plugin) bool {
 	return a == b || a.Name == b.Name && a.Consumer == b.Consumer && a.ConsumerGroup == b.ConsumerGroup &&
 		reflect.DeepEqual(a.Config.Any(), b.Config.Any())

@@ -10,7 +10,10 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/valyala/fasthttp"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/unicode/norm"
 
+	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/host/router"
@@ -63,6 +66,7 @@ func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index
 		return nil
 	}
 
+	tool.binding.KeepRivals(func(rival *config.Route) bool { return guardsPart(setup.Routes[rival.Index], tool.route, listening) })
 	tool.filter = jq.ForTool(setup, cfg.JQ, listening)
 	var problems []rest.Problem
 	tool.Tool, problems = rest.Compile(tool.definition(cfg), rest.Options{
@@ -150,7 +154,9 @@ func toolName(cfg *ToolConfig, home *plugin.Route, index int) string {
 }
 
 // slug keeps what every client accepts in a name, with a dash for the rest.
+// Letters lose their accents, however an editor has saved those.
 func slug(text string) string {
+	text = runes.Remove(runes.In(unicode.Mn)).String(norm.NFD.String(text))
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
 	}), "-")
