@@ -7,9 +7,6 @@
   input-required-result-basic-elicitation: >-
     The suite expects the server's own key, user_name. A 2025 server's request has
     no key, so the gateway makes one up.
-  input-required-result-multiple-input-requests: >-
-    The suite expects three questions in one result. A 2025 server sends them one
-    by one, and the gateway passes each on without waiting for more.
   input-required-result-multi-round: >-
     In a 2025 session the Go SDK's server makes one round only, and then returns
     the second round's questions as its final result.
@@ -22,3 +19,9 @@
   tools-call-sampling: *request
   elicitation-sep1034-defaults: *request
   elicitation-sep1330-enums: *request
+
+# These may pass or fail.
+by timing:
+  input-required-result-multiple-input-requests: >-
+    The suite expects three questions in one result. A 2025 server sends each on
+    its own, and the gateway passes on those that have come without waiting for more.

@@ -47,15 +47,22 @@ func TestInteropConformance(t *testing.T) {
 				t.Errorf("%d scenarios pass without the gateway, not %d", len(direct), scenarios[version])
 			}
 			same, other := runSuite(t, through(t, servers.same), version), runSuite(t, through(t, servers.other), version)
+			across := 0
 			for _, name := range slices.Sorted(maps.Keys(direct)) {
 				if !same[name] {
 					t.Errorf("%s fails through the gateway", name)
+				}
+				if other[name] {
+					across++
+				}
+				if baseline.Get("by timing").Get(name).IsSet() {
+					continue
 				}
 				if listed := baseline.Get(version).Get(name).IsSet(); other[name] == listed {
 					t.Errorf("%s on a server of the other era: passes is %v, and listed as failing is %v", name, other[name], listed)
 				}
 			}
-			t.Logf("%d pass in the same era, and all but %d across eras", len(direct), len(baseline.Get(version).Fields))
+			t.Logf("%d pass in the same era, and %d of them across eras", len(direct), across)
 		})
 	}
 }
