@@ -83,10 +83,6 @@ func (s *remoteServer) addRules(listener *instance, listening *plugin.Route, cfg
 	}
 	rules := s.others
 	rules.policy = listener.policyFor(s.source, cfg.ACL)
-	if rules.filter = jq.ForTool(s.source.setup, cfg.JQ, s.route); rules.filter != nil {
-		rules.filtersArguments = rules.filtersArguments || rules.filter.FilterRequest != nil
-		rules.filtersReply = rules.filtersReply || rules.filter.FilterResponse != nil
-	}
 	if rules.filter = jq.ForTool(s.source.setup, cfg.JQ, listening); rules.filter != nil {
 		rules.filtersArguments = rules.filtersArguments || rules.filter.FilterRequest != nil
 		rules.filtersReply = rules.filtersReply || rules.filter.FilterResponse != nil
