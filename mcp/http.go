@@ -115,7 +115,7 @@ func WriteHTTP(http *fasthttp.RequestCtx, req *Request, response *Response) {
 		http.SetStatusCode(status)
 	}
 	http.SetContentType("application/json")
-	http.Response.SwapBody(response.AppendMessage(http.Response.SwapBody(nil)[:0], req))
+	SetBody(&http.Response, len(response.Result), func(dst []byte) []byte { return response.AppendMessage(dst, req) })
 }
 
 // serveBatch hands the messages over one by one, so that each meets every policy.
@@ -146,7 +146,8 @@ func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body [
 		http.SetStatusCode(fasthttp.StatusAccepted)
 	default:
 		http.SetContentType("application/json")
-		http.SetBodyString("[" + string(bytes.Join(answers, []byte(","))) + "]")
+		list := bytes.Join(answers, []byte(","))
+		SetBody(&http.Response, len(list), func(dst []byte) []byte { return append(append(append(dst, '['), list...), ']') })
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp"
 )
 
 // Proxy answers the call as a plain HTTP proxy does.
@@ -92,7 +94,7 @@ func (c *Call) copyReply(ex *Exchange) {
 	case c.HTTP.IsHead():
 		out.Header.SetContentLength(in.Header.ContentLength())
 	default:
-		out.SetBody(in.Body())
+		mcp.SetBody(out, len(in.Body()), func(dst []byte) []byte { return append(dst, in.Body()...) })
 	}
 }
 

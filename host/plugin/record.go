@@ -70,11 +70,11 @@ func (c *Call) RequestSize() int {
 // ResponseSize returns the bytes of the reply's headers and body.
 func (c *Call) ResponseSize() int {
 	response := &c.HTTP.Response
-	size := len(response.Header.Header()) + c.StreamedBytes
-	if !response.IsBodyStream() {
-		size += len(response.Body())
+	header := len(response.Header.Header())
+	if response.IsBodyStream() {
+		return header + max(c.StreamedBytes, response.Header.ContentLength())
 	}
-	return size
+	return header + len(response.Body())
 }
 
 // MCPRecord is the MCP side of a call.
