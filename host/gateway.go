@@ -10,8 +10,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -121,6 +123,7 @@ func (g *Gateway) rebuild(reason string) {
 }
 
 func (g *Gateway) apply(input Input, commit func(*Snapshot) error) (*Snapshot, error) {
+	defer releaseGarbage(time.Now())
 	next, err := g.load(input)
 	if err == nil {
 		err = g.draining.Err()
@@ -139,6 +142,14 @@ func (g *Gateway) apply(input Input, commit func(*Snapshot) error) (*Snapshot, e
 	g.accepted.Add(1)
 	g.swap(next)
 	return next, nil
+}
+
+// releaseGarbage returns to the system what a long load has left: reading a
+// large file takes many times the memory that serving it does.
+func releaseGarbage(began time.Time) {
+	if time.Since(began) > 100*time.Millisecond {
+		go debug.FreeOSMemory()
+	}
 }
 
 func (g *Gateway) load(input Input) (*Snapshot, error) {
