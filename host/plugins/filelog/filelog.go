@@ -42,7 +42,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 			file.stream = os.Stderr
 		default:
 			file.path = setup.Path(cfg.Path)
-			if err := file.write(context.Background(), nil); err != nil {
+			if err := file.open(); err != nil {
 				return fmt.Errorf("%s: file-log: %w", setup.Plugin.Pos, err)
 			}
 		}
@@ -68,15 +68,20 @@ type logFile struct {
 	file   *os.File
 }
 
+func (f *logFile) open() (err error) {
+	_ = f.file.Close()
+	// Payloads are users' data, so a new file is its owner's alone.
+	f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	return err
+}
+
 func (f *logFile) write(_ context.Context, lines []byte) (err error) {
 	if f.stream != nil {
 		_, err = f.stream.Write(lines)
 		return err
 	}
 	if f.file == nil || f.reopen {
-		_ = f.file.Close()
-		// Payloads are users' data, so a new file is its owner's alone.
-		if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+		if err := f.open(); err != nil {
 			return err
 		}
 	}
