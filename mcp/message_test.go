@@ -94,3 +94,32 @@ func TestHeaderValuesSurviveEncoding(t *testing.T) {
 		}
 	}
 }
+
+func FuzzDecodeReply(f *testing.F) {
+	f.Add(`{"jsonrpc":"2.0","id":"a","result":{"content":[]}}`)
+	f.Add(`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"m"}}`)
+	f.Add(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var m mcp.Message
+		if m.DecodeReply([]byte(text)) != nil {
+			return
+		}
+		// These are written into other messages as they are.
+		for _, part := range [][]byte{m.ID, m.Params, m.Result, m.Error} {
+			if len(part) > 0 && !json.Valid(part) {
+				t.Fatalf("accepted with the part %q", part)
+			}
+		}
+	})
+}
+
+func FuzzHeaderValue(f *testing.F) {
+	f.Add("Hello, 世界")
+	f.Add("=?base64?literal?=")
+	f.Fuzz(func(t *testing.T, text string) {
+		encoded := mcp.EncodeHeaderValue(text)
+		if decoded, ok := mcp.DecodeHeaderValue([]byte(encoded)); !ok || string(decoded) != text || strings.ContainsAny(encoded, "\r\n\x00") {
+			t.Fatalf("it went to %q and came back as %q", encoded, decoded)
+		}
+	})
+}

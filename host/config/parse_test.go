@@ -323,3 +323,18 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// FuzzTemplate checks that a problem names a line of the file as it was written.
+func FuzzTemplate(f *testing.F) {
+	f.Add(`x: ${{ env "DECK_PORT" | toInt }} # ${{ env "UNSET" }}`)
+	f.Add("x: |\n  ${{ env \"DECK_LINES\" | indent 2 }}\ny: ${{ toBool (env \"DECK_ON\") }}")
+	f.Add(`services: [{url: "{vault://env/app-json/user}", port: ${{- env "DECK_SECRET" | toFloat -}} }]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		_, problems := parse(version + text)
+		for _, problem := range problems {
+			if problem.Pos.Line > 3+strings.Count(text, "\n")+strings.Count(text, "\r") {
+				t.Fatalf("beyond the file's end: %v", problem)
+			}
+		}
+	})
+}

@@ -50,3 +50,15 @@ func TestStreamHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
 		t.Errorf("got %q, %v", buffer[:n], err)
 	}
 }
+
+func FuzzStreamHidesAsMuchAsAWholeBody(f *testing.F) {
+	f.Add("Bearer tok_123456", "bad token tok_123456, not tok_12345")
+	f.Add("a=a/b<c\"defg; b=aaaaaaaab", `a\/b<c\"defg aaaaaaaaab`)
+	f.Fuzz(func(t *testing.T, value, echo string) {
+		set := secret.Of("key", value, false)
+		got, err := io.ReadAll(set.HideStream(io.NopCloser(iotest.OneByteReader(strings.NewReader(echo)))))
+		if err != nil || set.In(got) && !set.In(set.Hide([]byte(echo))) || !set.In([]byte(echo)) && string(got) != echo {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	})
+}

@@ -50,6 +50,9 @@ func simplify(code []instruction, scratch int64) []instruction {
 // negate does what appending i32.eqz would.
 func negate(code []instruction) []instruction {
 	last := len(code) - 1
+	if last < 0 {
+		return append(code, do(wasm.OpI32Eqz))
+	}
 	switch op := code[last].op; {
 	case opposites[op] != 0:
 		return append(code[:last], do(opposites[op]))
