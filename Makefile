@@ -17,7 +17,7 @@ demo: build
 
 test:
 	go test $(RACE) ./...
-	$(if $(RACE),go test -run '^TestSizeLimits$$' ./mcp/document ./host/admin)
+	$(if $(RACE),go test -run '^TestSizeLimits$$' ./mcp/document ./host ./host/admin)
 
 # Checks against other programs. docs/development.md lists what they need.
 interop: peers
@@ -29,6 +29,21 @@ peers: $(NODE_MODULES) $(VENV)
 bench: build $(VENV)
 	CGO_ENABLED=0 go build -o bin/ ./examples/bench ./examples/bench/gosdk
 	taskset -c 1 bin/bench -programs "$(CURDIR)/bin" -python "$(VENV)/bin/python" $(BENCH)
+
+# Faults under load, for SOAK_CALLS calls. Needs Linux and redis-server; `interop` runs a short form.
+SOAK_CALLS ?= 1100000
+.PHONY: soak fuzz
+
+soak:
+	go test -tags interop -count 1 -timeout 30m -v ./examples/soak -calls $(SOAK_CALLS)
+
+# Every fuzz target in turn. A find is saved in its package's testdata/fuzz: commit it with the fix.
+FUZZTIME ?= 1m
+
+fuzz:
+	grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' cmd filters guest-sdk host mcp | while IFS=': ' read -r file _ target; do \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit 1; \
+	done
 
 lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
 	go vet -tags interop ./...
