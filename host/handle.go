@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/router"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // handle is the whole life of a request.
@@ -88,9 +89,12 @@ func (c *client) end() {
 		c.call.HTTP.SetConnectionClose()
 		c.call.Refuse(plugin.Refuse(fasthttp.StatusInternalServerError, "An unexpected error occurred"))
 	}
-	if c.call.Streams() {
+	switch {
+	case c.call.Streams():
 		c.call.AfterStream(c.finish)
-	} else {
+	case len(c.call.HTTP.Response.Body()) > budget.Small:
+		c.finishLarge()
+	default:
 		c.finish()
 	}
 }

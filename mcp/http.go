@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // MaxBatch is the most messages in one 2025-03-26 batch.
@@ -18,6 +20,8 @@ type httpExchange struct {
 	request Request
 	stream  eventStream
 	buffer  []byte
+	// claims cover the answers that wait for a batch's end, or for the reader of a stream.
+	claims []budget.Claim
 }
 
 var httpExchanges = sync.Pool{New: func() any { return new(httpExchange) }}
@@ -37,9 +41,10 @@ func ServeHTTP(ctx context.Context, http *fasthttp.RequestCtx, body []byte, hand
 
 func (x *httpExchange) serve(ctx context.Context, http *fasthttp.RequestCtx, body []byte, handler Handler) {
 	defer x.stream.close()
+	defer x.releaseClaims()
 	if x.read(ctx, http, body, handler) {
 		x.reply(handler.ServeMCP(ctx, &x.request))
-		x.buffer = x.request.Buffer
+		x.buffer = budget.Recycle(x.request.Buffer)
 	}
 }
 
@@ -82,7 +87,7 @@ func (x *httpExchange) reply(response Response) {
 	answers := response.Error != nil || response.Result != nil && req.IsRequest()
 	if x.stream.opened {
 		if answers && req.IsRequest() {
-			_ = x.stream.Send(response.AppendMessage(nil, req)) // the client has left
+			_ = x.stream.Send(x.hold(response)) // the client has left
 		}
 		return
 	}
@@ -97,6 +102,23 @@ func (x *httpExchange) reply(response Response) {
 	default:
 		http.SetStatusCode(fasthttp.StatusAccepted)
 	}
+}
+
+// hold returns the message that answers the request, or a refusal if there is no memory for it to wait in.
+func (x *httpExchange) hold(response Response) []byte {
+	var claim budget.Claim
+	if err := claim.Cover(len(response.Result)); err != nil {
+		response = Fail(Refused(fasthttp.StatusServiceUnavailable, "the request was handled, but its answer is dropped: "+err.Error()))
+	}
+	x.claims = append(x.claims, claim)
+	return response.AppendMessage(nil, &x.request)
+}
+
+func (x *httpExchange) releaseClaims() {
+	for i := range x.claims {
+		x.claims[i].Release()
+	}
+	x.claims = nil
 }
 
 // WriteHTTP makes response the whole HTTP reply to req.
@@ -134,7 +156,7 @@ func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body [
 			response = handler.ServeMCP(ctx, req)
 		}
 		if response.Error != nil || response.Result != nil && req.IsRequest() {
-			answers = append(answers, response.AppendMessage(nil, req))
+			answers = append(answers, x.hold(response))
 		}
 	}
 	switch http := x.stream.http; {

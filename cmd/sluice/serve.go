@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/sandbox"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // server is a gateway on its listeners.
@@ -23,6 +25,7 @@ type server struct {
 	listen          string
 	shutdownTimeout time.Duration
 	filterMemoryMB  uint32
+	bodyMemoryMB    uint32
 	admin           adminSide
 	https           httpsFlags
 
@@ -64,6 +67,7 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 	flags.Var(&s.options.TrustedProxies, "trusted-proxy", "the `address` or CIDR range of a proxy whose X-Forwarded-For and X-Forwarded-Proto count")
 	flags.StringVar(&s.options.ClusterSecret, "cluster-secret", "", "a `secret` that replicas share, so that each accepts the others' MCP sessions; random when unset")
 	flags.Uint32Var(&s.filterMemoryMB, "filter-memory-mb", 0, "the `megabytes` that all sandboxes together may take; by default 256 for each CPU, and at least 2048")
+	flags.Uint32Var(&s.bodyMemoryMB, "body-memory-mb", budget.DefaultLimit>>20, "the `megabytes` of bodies over 256 KiB that may be in memory at once; further ones are refused")
 	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
 	s.https.add(cmd)
 	s.admin.addListenFlags(cmd)
@@ -74,6 +78,10 @@ func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) erro
 	// First, since a SIGHUP during a slow load would otherwise end the process.
 	s.hangups = make(chan os.Signal, 1)
 	signal.Notify(s.hangups, syscall.SIGHUP)
+	if s.bodyMemoryMB == 0 {
+		return errors.New("--body-memory-mb must be at least 1")
+	}
+	budget.SetLimit(int64(s.bodyMemoryMB) << 20)
 	sandbox.SetMemoryCap(int64(s.filterMemoryMB) << 20)
 	s.gateway = s.newGateway(cmd)
 	if err := s.admin.attach(s.gateway, s.options); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/host/plugins/prometheus"
 	"github.com/sluice/sluice/host/sandbox"
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // maxScrapes bounds the work that callers without a token can cause.
@@ -55,6 +56,7 @@ func (s state) Collect(metrics chan<- prom.Metric) {
 	}
 	out.add(prom.GaugeValue, "sluice_sandbox_instances", "Instances of filters, running or idle.", float64(sandbox.Instances()), nil)
 	out.add(prom.GaugeValue, "sluice_sandbox_memory_bytes", "Linear memory of all instances of filters.", float64(sandbox.MemoryInUse()), nil)
+	out.add(prom.GaugeValue, "sluice_large_body_bytes", "Bodies in memory that count against --body-memory-mb.", float64(budget.InUse()), nil)
 	out.addUpstreams(s.gateway.Current())
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Call is one client request. It is also the context of the work done for it,
@@ -52,6 +53,8 @@ type Call struct {
 	upstreamSecrets secret.Set
 	values          []keyedValue
 	body            *[]byte
+	bodyErr         error
+	bodyClaim       budget.Claim
 	download        *download
 	finished        bool
 	// owedLogs are the Log hooks of the routes that earlier messages of a batch went to.

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/host/router"
 	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/rest"
 )
 
@@ -43,6 +44,7 @@ type Exchange struct {
 	ownMatch router.Match
 	// matched keeps the path that the captures of ownMatch are parts of.
 	matched, scratch []byte
+	replyClaim       budget.Claim
 	// phase is that of the running filters, and staged says that one has been recorded.
 	phase  Phase
 	staged bool
@@ -54,16 +56,20 @@ var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
 func NewExchange(route *Route) *Exchange {
 	ex := exchanges.Get().(*Exchange)
 	ex.Route, ex.Match = route, &ex.ownMatch
-	ex.Options = upstream.Options{MaxBody: MaxBody}
+	ex.Options = upstream.Options{MaxBody: MaxBody, Claim: &ex.replyClaim}
 	ex.Request.HTTP.KeepBodyBuffer, ex.Response.KeepBodyBuffer = true, true
 	return ex
 }
 
 // Release recycles the exchange. It does not close Stream.
 func (ex *Exchange) Release() {
+	ex.replyClaim.Release()
+	ex.Request.HTTP.ReleaseBody(budget.MaxKept)
+	ex.Response.ReleaseBody(budget.MaxKept)
 	ex.Request.HTTP.Reset()
 	ex.Response.Reset()
-	ex.Request.Path, ex.Request.Query = ex.Request.Path[:0], ex.Request.Query[:0]
+	ex.Request.Path, ex.Request.Query = budget.Recycle(ex.Request.Path), budget.Recycle(ex.Request.Query)
+	ex.scratch = budget.Recycle(ex.scratch)
 	ex.Route, ex.Match, ex.ownMatch.Route, ex.Stream, ex.Fixed, ex.Filter = nil, nil, nil, nil, nil, nil
 	ex.Tool, ex.Arguments, ex.MayStream = "", nil, false
 	ex.Secrets = emptied(ex.Secrets)

@@ -2,11 +2,13 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"net"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/rest"
 )
 
@@ -101,8 +103,11 @@ func (c *Call) fetch(ctx context.Context, ex *Exchange, filtered bool) error {
 		return nil
 	}
 	defer stream.Close()
-	body, err := appendUpTo(ex.Response.SwapBody(nil)[:0], stream, MaxBody+1)
+	body, err := appendUpTo(ex.Response.SwapBody(nil)[:0], stream, MaxBody+1, &ex.replyClaim)
 	ex.Response.SwapBody(body)
+	if errors.Is(err, budget.ErrFull) {
+		return Refuse(fasthttp.StatusServiceUnavailable, "the upstream's reply is dropped: %v", err)
+	}
 	if len(body) > MaxBody {
 		return Refuse(fasthttp.StatusBadGateway, "the upstream's reply is over the limit of %d bytes", MaxBody)
 	}

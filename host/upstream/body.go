@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // fasthttp's content lengths for a body whose size is not announced.
@@ -87,7 +89,7 @@ func (b *body) read(p []byte) (n int, last bool, failure *Error) {
 }
 
 // appendTo appends the whole content to dst.
-func (b *body) appendTo(dst []byte) ([]byte, *Error) {
+func (b *body) appendTo(dst []byte, claim *budget.Claim) ([]byte, *Error) {
 	dst = slices.Grow(dst, min(max(b.remaining, 0), maxPreallocation))
 	for {
 		if len(dst) == cap(dst) && (!b.ended || b.encoding != nil) {
@@ -95,6 +97,9 @@ func (b *body) appendTo(dst []byte) ([]byte, *Error) {
 		}
 		n, last, err := b.read(dst[len(dst):cap(dst)])
 		dst = dst[:len(dst)+n]
+		if full := claim.CoverBuffer(dst); full != nil {
+			return dst, &Error{Kind: Overloaded, Sent: true, reason: "the upstream's reply is dropped: " + full.Error(), cause: full}
+		}
 		if last {
 			return dst, err
 		}

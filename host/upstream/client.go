@@ -3,7 +3,7 @@
 // It uses fasthttp's request and response types but owns its connections,
 // because fasthttp's client repeats writes, cannot be cancelled and rewrites
 // paths. A quick exchange on a kept connection needs no goroutine and never
-// asks its context for Done. The package imports nothing else of Sluice.
+// asks its context for Done. The package imports only mcp/budget of Sluice.
 package upstream
 
 import (
@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Limits that apply unless Origin or Options set another.
@@ -59,6 +61,8 @@ type Options struct {
 	// MaxBody bounds the body after decoding. Zero is DefaultMaxBody for Do
 	// and no bound for Open.
 	MaxBody int
+	// Claim, unless nil, is raised to cover the body that Do reads.
+	Claim *budget.Claim
 	// Decode asks for the encodings that we can read and undoes them.
 	Decode bool
 	// FollowRedirects follows those within the origin; others are returned.
@@ -112,7 +116,7 @@ func (c *Client) Do(ctx context.Context, req *fasthttp.Request, resp *fasthttp.R
 	if err != nil {
 		return err
 	}
-	content, err := cn.body.appendTo(resp.SwapBody(nil)[:0])
+	content, err := cn.body.appendTo(resp.SwapBody(nil)[:0], opts.Claim)
 	cn.release()
 	if err != nil {
 		return err

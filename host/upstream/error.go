@@ -22,7 +22,7 @@ const (
 	Canceled   // the caller left
 	TooLarge   // the reply's header or body is over its limit
 	BadReply   // malformed, cut short or not decodable
-	Overloaded // too many connections in use; nothing was sent
+	Overloaded // too many connections or large bodies in use
 	BadRequest // the request cannot be written, or its body stream failed
 )
 

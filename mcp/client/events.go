@@ -2,12 +2,15 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // MaxMessage is the size of the largest message that a server may send.
@@ -33,12 +36,15 @@ type reader struct {
 	start, searched int
 	afterCR         bool
 	data            []byte
+	// claim covers the message that is being read, until the next is asked for.
+	claim budget.Claim
 
 	lastID []byte
 	retry  time.Duration
 }
 
 func (r *reader) reset(source io.Reader) {
+	r.claim.Release()
 	*r = reader{source: source, buffer: shrink(r.buffer), data: shrink(r.data), lastID: r.lastID[:0]}
 }
 
@@ -61,11 +67,14 @@ func (r *reader) fill() {
 		return
 	}
 	if len(r.buffer) == cap(r.buffer) {
-		r.buffer = slices.Grow(r.buffer, max(minBuffer, len(r.buffer)))
+		r.buffer = slices.Grow(r.buffer, min(max(minBuffer, len(r.buffer)), MaxMessage+maxFraming+1-len(r.buffer)))
 	}
 	var n int
 	n, r.err = r.source.Read(r.buffer[len(r.buffer):cap(r.buffer)])
 	r.buffer = r.buffer[:len(r.buffer)+n]
+	if full := cmp.Or(r.claim.CoverBuffer(r.buffer), r.claim.CoverBuffer(r.data)); full != nil {
+		r.buffer, r.searched, r.err = nil, 0, full
+	}
 }
 
 // all returns the whole body.
@@ -121,6 +130,7 @@ func lineEnd(text []byte, from int) int {
 
 // next returns the data of the next message event. It is valid until the next call.
 func (r *reader) next() ([]byte, error) {
+	r.claim.Release()
 	r.data = shrink(r.data)
 	isMessage := true
 	for {

@@ -1,6 +1,6 @@
 // Package client is the client's side of MCP in both eras: the Streamable HTTP
 // transport, and a small client on top of it. A transport is an [mcp.Handler]
-// that stands for a server elsewhere. The package may import mcp.
+// that stands for a server elsewhere. The package may import mcp and budget.
 package client
 
 import (

@@ -1,0 +1,117 @@
+package host_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/host/hosttest"
+	"github.com/sluice/sluice/mcp/budget"
+)
+
+// startSized starts a gateway whose upstream answers with as many bytes as the
+// query's size says: as text, or to a POST at /server as an MCP server would.
+func startSized(t *testing.T) *hosttest.Gateway {
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.URL.Query().Get("size"))
+		text := strings.Repeat("x", size)
+		if r.URL.Path == "/server" {
+			text = `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"` + text + `"}]}}`
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, text)
+	})
+	return hosttest.Start(t, `
+services:
+- url: %s
+  routes:
+  - {paths: [/streamed]}
+  - paths: [/whole]
+    plugins:
+    - name: jq
+      config: {sandbox: false, request_jq_program: ., response_jq_program: length}
+  - {paths: [/server], strip_path: false, plugins: [{name: ai-mcp-proxy, config: {mode: passthrough-listener}}]}
+  - paths: [/mcp]
+    plugins:
+    - name: ai-mcp-proxy
+      config:
+        mode: conversion-listener
+        tools: [{name: get, description: d, parameters: [{name: size, in: query, schema: {type: integer}}]}]
+`, api.URL)
+}
+
+func callFor(size int) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get","arguments":{"query_size":%d}}}`, size)
+}
+
+func padded(text string, size int) string { return text + strings.Repeat(" ", size-len(text)) }
+
+func waitForEmptyBudget(t *testing.T) {
+	t.Helper()
+	hosttest.Eventually(t, "the budget to be given back", func() bool { return budget.InUse() == 0 })
+}
+
+const noMemory = "memory for large bodies is in use"
+
+func TestLargeBodiesAreShedWhileTheBudgetIsUsedUp(t *testing.T) {
+	const large = budget.Small + 1
+	gateway := startSized(t)
+	cases := map[string]struct {
+		path, body string
+		status     int // of the refusal; 0 for none
+	}{
+		"a small request":        {"/mcp", padded(callFor(1), budget.Small), 0},
+		"a small reply":          {"/mcp", callFor(budget.Small - 1000), 0},
+		"a stream":               {fmt.Sprint("/streamed?size=", large), padded("", large), 0},
+		"a request":              {"/mcp", padded(callFor(1), large), 503},
+		"a request for a filter": {"/whole", padded("1", large), 503},
+		"a reply for a filter":   {fmt.Sprint("/whole?size=", large), "1", 503},
+		"a tool's reply":         {"/mcp", callFor(large), 200},
+		"an MCP server's reply":  {fmt.Sprint("/server?size=", large), callFor(0), 200},
+		"a result that grew":     {"/mcp", callFor(budget.Small), 503},
+		"a batch's answer":       {"/mcp", "[" + callFor(budget.Small) + "]", 200},
+	}
+	for name, c := range cases {
+		if reply := gateway.Post(c.path, c.body); strings.Contains(reply.Body, noMemory) {
+			t.Errorf("%s, with room: %d %.200s", name, reply.Status, reply.Body)
+		}
+	}
+	waitForEmptyBudget(t)
+
+	var others budget.Claim
+	defer others.Release()
+	if err := others.Cover(budget.DefaultLimit); err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range cases {
+		reply := gateway.Post(c.path, c.body)
+		if strings.Contains(reply.Body, noMemory) != (c.status != 0) || reply.Status != max(c.status, 200) {
+			t.Errorf("%s: %d %.200s", name, reply.Status, reply.Body)
+		}
+	}
+}
+
+func TestReplyCountsUntilItsClientHasTakenItOrLeft(t *testing.T) {
+	const size = 16 << 20 // more than sockets hold
+	conn, replies := sendRaw(t, startSized(t), rawPost("/mcp", callFor(size)))
+	if _, err := replies.Peek(1); err != nil {
+		t.Fatal(err)
+	}
+	if used := budget.InUse(); used < size {
+		t.Errorf("%d bytes are claimed", used)
+	}
+	conn.Close()
+	waitForEmptyBudget(t)
+}
+
+func TestDefaultLimitOfAnMCPRequest(t *testing.T) {
+	gateway := startSized(t)
+	gateway.Post("/mcp", padded(callFor(1), 1<<20)).Want(t, 200)
+	_, replies := sendRaw(t, gateway, strings.TrimSuffix(rawPost("/mcp", padded("", 1<<20+1)), padded("", 1<<20-10_000)))
+	if status, body := readReply(t, replies); status != 413 || !strings.Contains(body, "1048576 bytes") {
+		t.Errorf("over the limit: %d %s", status, body)
+	}
+}

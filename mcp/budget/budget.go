@@ -1,0 +1,83 @@
+// Package budget bounds the sum of the large bodies that the process holds in
+// memory, so that overload is refused instead of stored. A small body costs one
+// comparison. The package imports nothing of the project.
+package budget
+
+import (
+	"errors"
+	"sync/atomic"
+)
+
+const (
+	// Small is the size up to which a body is not counted.
+	Small = 256 << 10
+	// MaxKept is the most room in a buffer that is used again.
+	MaxKept = 2 * Small
+	// DefaultLimit applies until SetLimit is called.
+	DefaultLimit = 256 << 20
+)
+
+// ErrFull is the refusal of a large body.
+var ErrFull = errors.New("the gateway's memory for large bodies is in use")
+
+var used, limit atomic.Int64
+
+func init() { limit.Store(DefaultLimit) }
+
+// SetLimit sets the bytes that all claims together may have.
+func SetLimit(bytes int64) { limit.Store(bytes) }
+
+// InUse returns the bytes that are claimed.
+func InUse() int64 { return used.Load() }
+
+// Claim is one body's share of the budget. The zero value has none.
+type Claim struct{ bytes int64 }
+
+// Cover raises the claim to size, or returns ErrFull if other claims have used
+// the budget up. So the sum passes the limit by one body at most, and a body
+// that is alone always fits. A nil claim covers anything.
+func (c *Claim) Cover(size int) error {
+	if size <= Small {
+		return nil
+	}
+	return c.raise(int64(size))
+}
+
+// CoverBuffer is Cover for a body that is being read, whose buffer has room for more.
+func (c *Claim) CoverBuffer(buffer []byte) error {
+	if len(buffer) <= Small {
+		return nil
+	}
+	return c.raise(int64(cap(buffer)))
+}
+
+func (c *Claim) raise(size int64) error {
+	for c != nil && size > c.bytes {
+		sum := used.Load()
+		others := sum - c.bytes
+		if others >= limit.Load() {
+			return ErrFull
+		}
+		if used.CompareAndSwap(sum, others+size) {
+			c.bytes = size
+		}
+	}
+	return nil
+}
+
+// Release gives the claim's share back.
+func (c *Claim) Release() {
+	if c.bytes > 0 {
+		used.Add(-c.bytes)
+		c.bytes = 0
+	}
+}
+
+// Recycle empties a buffer for its next use, or drops one that a large body has
+// grown: no claim would count it while it waits in a pool or serves a small one.
+func Recycle(buffer []byte) []byte {
+	if cap(buffer) > MaxKept {
+		return nil
+	}
+	return buffer[:0]
+}
