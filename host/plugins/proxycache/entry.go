@@ -14,16 +14,17 @@ import (
 const maxBody = 4 << 20
 
 // entry is a reply as it is stored: when it came and when it expires, in Unix
-// milliseconds, then its HTTP header and its body.
+// milliseconds, how many writes its origin had had, then its HTTP header and its body.
 type entry []byte
 
-const timesSize = 16
+const prefixSize = 24
 
-func newEntry(header, body []byte, lifetime time.Duration) entry {
+func newEntry(header, body []byte, lifetime time.Duration, writes uint64) entry {
 	now := time.Now()
-	e := make([]byte, 0, timesSize+len(header)+len(body))
+	e := make([]byte, 0, prefixSize+len(header)+len(body))
 	e = binary.BigEndian.AppendUint64(e, uint64(now.UnixMilli()))
 	e = binary.BigEndian.AppendUint64(e, uint64(now.Add(lifetime).UnixMilli()))
+	e = binary.BigEndian.AppendUint64(e, writes)
 	return append(append(e, header...), body...)
 }
 
@@ -35,10 +36,13 @@ func (e entry) age() time.Duration { return max(time.Since(e.time(0)), 0) }
 
 func (e entry) expires() time.Time { return e.time(8) }
 
+// writes is counted before the reply is asked for, so one that a write overtook is stale too.
+func (e entry) writes() uint64 { return binary.BigEndian.Uint64(e[16:]) }
+
 // restore reports whether the entry could be read.
 func (e entry) restore(resp *fasthttp.Response) bool {
 	const blankLine = "\r\n\r\n"
-	message := e[timesSize:]
+	message := e[prefixSize:]
 	end := bytes.Index(message, []byte(blankLine))
 	if end < 0 {
 		return false

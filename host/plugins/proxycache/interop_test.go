@@ -27,6 +27,10 @@ services: [{name: api, url: '%s', routes: [{name: api, paths: [/api]}]}]`
 		t.Errorf("Redis holds %q", stored)
 	}
 
+	second.Do("POST", "/api", "", host).Want(t, 200, bypass)
+	first.Do("GET", "/api", "", host).Want(t, 200, "X-Cache-Status: Refresh")
+	second.Do("GET", "/api", "", host).Want(t, 200, hit)
+
 	redis.Stop()
 	first.Do("GET", "/api", "", host).Want(t, 200, bypass)
 }

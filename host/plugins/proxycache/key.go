@@ -44,9 +44,7 @@ func (c *cache) ignoresHeader(name string) bool {
 func (c *cache) keyOf(call *plugin.Call, ex *plugin.Exchange) key {
 	text := make(material, 0, 1024)
 	text = text.add(c.id, ex.Route.ID, call.Credential, strconv.FormatBool(ex.Options.Decode), strconv.FormatBool(ex.Options.FollowRedirects))
-	if service := ex.Route.Service; service != nil {
-		text = text.add(service.Protocol, service.Host, strconv.Itoa(service.Port))
-	}
+	text = text.add(originOf(ex))
 	consumer := ""
 	if call.Consumer != nil {
 		consumer = call.Consumer.ID
@@ -70,6 +68,13 @@ func (c *cache) keyOf(call *plugin.Call, ex *plugin.Exchange) key {
 		text = text.add(string(call.HTTP.Request.Header.Peek(name)))
 	}
 	return sha256.Sum256(text)
+}
+
+func originOf(ex *plugin.Exchange) string {
+	if service := ex.Route.Service; service != nil {
+		return service.Protocol + "://" + service.Host + ":" + strconv.Itoa(service.Port)
+	}
+	return ""
 }
 
 func (c *cache) query(call *plugin.Call, query []byte) []string {

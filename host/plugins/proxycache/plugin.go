@@ -52,7 +52,7 @@ type cache struct {
 func build(setup *plugin.Setup, s *settings) plugin.Hooks {
 	c := &cache{settings: s, id: setup.Plugin.ID}
 	if s.Strategy == "redis" {
-		c.store = redisStore{redisconn.Shared(setup, s.Redis)}
+		c.store = sharedRedis(setup, s.Redis)
 	} else {
 		c.store = sharedMemory(setup.Load)
 	}
@@ -63,14 +63,19 @@ func build(setup *plugin.Setup, s *settings) plugin.Hooks {
 func (c *cache) around(call *plugin.Call, ex *plugin.Exchange, next func() error) error {
 	req := &ex.Request.HTTP
 	// A message to an MCP server may be any call, whatever its HTTP method.
-	if bytes.Contains(req.Header.Peek(fasthttp.HeaderAccept), eventStream) {
+	isMessage := bytes.Contains(req.Header.Peek(fasthttp.HeaderAccept), eventStream)
+	isCacheable := !isMessage && slices.Contains(c.RequestMethod, string(req.Header.Method()))
+	if isSafe := req.Header.IsGet() || req.Header.IsHead() || req.Header.IsOptions(); !isSafe && !isCacheable {
+		defer c.noteWrite(ex)
+	}
+	if isMessage {
 		return next()
 	}
 	var asked directives
 	if c.CacheControl {
 		asked = parseDirectives(call.HTTP.Request.Header.PeekAll(fasthttp.HeaderCacheControl))
 	}
-	if !slices.Contains(c.RequestMethod, string(req.Header.Method())) || req.IsBodyStream() || asked.has("no-store", "no-cache") {
+	if !isCacheable || req.IsBodyStream() || asked.has("no-store", "no-cache") {
 		c.setStatus(call, "Bypass")
 		return next()
 	}
@@ -79,11 +84,11 @@ func (c *cache) around(call *plugin.Call, ex *plugin.Exchange, next func() error
 	if c.ResponseHeaders.Key {
 		call.HTTP.Response.Header.Set("X-Cache-Key", key.public())
 	}
-	stored, err := c.store.get(key)
+	stored, writes, err := c.store.get(key, originOf(ex))
 	if err != nil && !c.BypassOnErr {
 		return plugin.Refuse(fasthttp.StatusBadGateway, "the cache cannot be read: %v", err)
 	}
-	if stored != nil && asked.accept(stored) && stored.restore(&ex.Response) {
+	if stored != nil && stored.writes() == writes && asked.accept(stored) && stored.restore(&ex.Response) {
 		c.setStatus(call, "Hit")
 		if c.ResponseHeaders.Age {
 			call.HTTP.Response.Header.Set(fasthttp.HeaderAge, strconv.Itoa(int(stored.age().Seconds())))
@@ -102,12 +107,20 @@ func (c *cache) around(call *plugin.Call, ex *plugin.Exchange, next func() error
 		c.setStatus(call, "Bypass")
 	case stored != nil:
 		c.setStatus(call, "Refresh")
-		c.keep(key, ex, lifetime)
+		c.keep(key, ex, lifetime, writes)
 	default:
 		c.setStatus(call, "Miss")
-		c.keep(key, ex, lifetime)
+		c.keep(key, ex, lifetime, writes)
 	}
 	return nil
+}
+
+// noteWrite makes all of an origin's entries stale, unless it has refused. RFC
+// 9111 asks that for the written URL, but lists and searches show the item too.
+func (c *cache) noteWrite(ex *plugin.Exchange) {
+	if status := ex.Response.StatusCode(); status < fasthttp.StatusBadRequest || status >= fasthttp.StatusInternalServerError {
+		c.store.noteWrite(originOf(ex))
+	}
 }
 
 func (c *cache) setStatus(call *plugin.Call, status string) {
@@ -117,11 +130,11 @@ func (c *cache) setStatus(call *plugin.Call, status string) {
 }
 
 // keep stores the reply: at once, or when it has streamed past whole.
-func (c *cache) keep(key key, ex *plugin.Exchange, lifetime time.Duration) {
+func (c *cache) keep(key key, ex *plugin.Exchange, lifetime time.Duration, writes uint64) {
 	header, secrets := ex.Response.Header.AppendBytes(nil), slices.Clone(ex.Secrets)
 	save := func(body []byte) {
 		if len(body) <= maxBody {
-			c.store.put(key, newEntry(secrets.Hide(header), secrets.Hide(body), lifetime))
+			c.store.put(key, newEntry(secrets.Hide(header), secrets.Hide(body), lifetime, writes))
 		}
 	}
 	if ex.Stream == nil {

@@ -98,8 +98,8 @@ func TestSettingsWidenTheCache(t *testing.T) {
 			g.Do("GET", withHeader("Vary: User-Agent"), "", "User-Agent: "+body).Want(t, 200, status)
 		}
 		g.Do("GET", withHeader("Content-Type: text/event-stream"), "").Want(t, 200, bypass)
-		g.Post("/api", `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`).Want(t, 200, "X-Cache-Status: ")
 	}
+	g.Post("/api", `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`).Want(t, 200, "X-Cache-Status: ")
 }
 
 func TestCacheControl(t *testing.T) {
@@ -162,4 +162,35 @@ services:
 	if got != "1212" {
 		t.Errorf("the results are %s", got)
 	}
+}
+
+func TestWriteMakesEveryCallersEntriesStale(t *testing.T) {
+	g := hosttest.StartPlugin(t, name, `{strategy: memory}`, counter(t))
+	const refresh = "X-Cache-Status: Refresh"
+	g.Do("GET", "/api/items", "", "Cookie: s=a").Want(t, 200, miss)
+	g.Do("PUT", "/api/items/1?status=403", "").Want(t, 403)
+	g.Do("GET", "/api/items", "", "Cookie: s=a").Want(t, 200, hit)
+	for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
+		g.Do(method, "/api/items/1", "", "Cookie: s=b").Want(t, 200, bypass)
+		g.Do("GET", "/api/items", "", "Cookie: s=a").Want(t, 200, refresh)
+		g.Do("GET", "/api/items", "", "Cookie: s=a").Want(t, 200, hit)
+	}
+	before := g.Call("/mcp", "read", "{}").Text()
+	if g.Call("/mcp", "write", "{}"); g.Call("/mcp", "read", "{}").Text() == before {
+		t.Errorf("a tool read %s again after a write", before)
+	}
+}
+
+func TestReplyThatAWriteOvertookIsNotServedAgain(t *testing.T) {
+	var unused atomic.Pointer[hosttest.Gateway]
+	g := hosttest.StartPlugin(t, name, `{strategy: memory}`, hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		writer := unused.Swap(nil)
+		if writer != nil {
+			writer.Do("POST", "/api", "")
+		}
+		hosttest.JSON(strconv.FormatBool(writer != nil))(w, r)
+	}))
+	unused.Store(g)
+	g.Do("GET", "/api", "").WantBody(t, "true")
+	g.Do("GET", "/api", "").WantBody(t, "false")
 }

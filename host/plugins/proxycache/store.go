@@ -2,6 +2,7 @@ package proxycache
 
 import (
 	"encoding/hex"
+	"strconv"
 	"sync"
 	"time"
 
@@ -14,8 +15,10 @@ import (
 
 // store holds entries. One that is not there, or has expired, is nil.
 type store interface {
-	get(key) (entry, error)
+	// get also returns how many writes the entry's origin has had.
+	get(k key, origin string) (e entry, writes uint64, err error)
 	put(key, entry)
+	noteWrite(origin string)
 }
 
 // All instances share one memory store, so these bound the process.
@@ -29,28 +32,35 @@ type memoryStore struct {
 	mu      sync.Mutex
 	entries *simplelru.LRU[key, entry]
 	size    int
+	writes  map[string]uint64
 }
 
 type memoryKey struct{}
 
 func sharedMemory(load *plugin.Load) *memoryStore {
 	return plugin.Shared(load, memoryKey{}, func() (*memoryStore, func()) {
-		s := &memoryStore{}
+		s := &memoryStore{writes: map[string]uint64{}}
 		evicted := func(_ key, e entry) { s.size -= len(e) + entryOverhead }
 		s.entries, _ = simplelru.NewLRU(maxMemory/entryOverhead, evicted) // fails only for a size of 0
 		return s, nil
 	})
 }
 
-func (s *memoryStore) get(k key) (entry, error) {
+func (s *memoryStore) get(k key, origin string) (entry, uint64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e, found := s.entries.Get(k)
 	if found && time.Now().After(e.expires()) {
 		s.entries.Remove(k)
-		return nil, nil
+		e = nil
 	}
-	return e, nil
+	return e, s.writes[origin], nil
+}
+
+func (s *memoryStore) noteWrite(origin string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writes[origin]++
 }
 
 func (s *memoryStore) put(k key, e entry) {
@@ -63,20 +73,45 @@ func (s *memoryStore) put(k key, e entry) {
 	}
 }
 
-type redisStore struct{ client *redisconn.Client }
+type redisStore struct {
+	client *redisconn.Client
+	// untold has the origins with a write that Redis has yet to hear of.
+	untold sync.Map
+}
+
+func sharedRedis(setup *plugin.Setup, settings redisconn.Settings) *redisStore {
+	type storeKey struct{ client *redisconn.Client }
+	client := redisconn.Shared(setup, settings)
+	return plugin.Shared(setup.Load, storeKey{client}, func() (*redisStore, func()) { return &redisStore{client: client}, nil })
+}
 
 func redisKey(k key) string { return "sluice:cache:" + hex.EncodeToString(k[:]) }
 
-func (s redisStore) get(k key) (entry, error) {
-	reply, err := s.client.Do(func(conn redis.Conn) (any, error) { return conn.Do("GET", redisKey(k)) })
-	if e, _ := reply.([]byte); len(e) >= timesSize {
-		return e, nil
+func writesKey(origin string) string { return "sluice:cache:writes:" + origin }
+
+func (s *redisStore) get(k key, origin string) (entry, uint64, error) {
+	if _, owed := s.untold.LoadAndDelete(origin); owed {
+		s.noteWrite(origin)
 	}
-	return nil, err
+	values, err := redis.ByteSlices(s.client.Do(func(conn redis.Conn) (any, error) { return conn.Do("MGET", redisKey(k), writesKey(origin)) }))
+	if err != nil || len(values) != 2 {
+		return nil, 0, redisconn.ErrDown
+	}
+	writes, _ := strconv.ParseUint(string(values[1]), 10, 64) // none before the first
+	if len(values[0]) < prefixSize {
+		return nil, writes, nil
+	}
+	return values[0], writes, nil
+}
+
+func (s *redisStore) noteWrite(origin string) {
+	if _, err := s.client.Do(func(conn redis.Conn) (any, error) { return conn.Do("INCR", writesKey(origin)) }); err != nil {
+		s.untold.Store(origin, true)
+	}
 }
 
 // put may fail unseen: the client logs it, and the reply is served all the same.
-func (s redisStore) put(k key, e entry) {
+func (s *redisStore) put(k key, e entry) {
 	_, _ = s.client.Do(func(conn redis.Conn) (any, error) {
 		return conn.Do("SET", redisKey(k), []byte(e), "PX", max(time.Until(e.expires()).Milliseconds(), 1))
 	})
