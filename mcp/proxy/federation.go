@@ -146,7 +146,7 @@ func (f *Federation) each(ctx context.Context, members []*Member, ask func(ctx c
 			deadline = min(deadline, probationDeadline)
 		}
 		late := fmt.Errorf("it took longer than %v", deadline)
-		forked, release := f.branch(ctx)
+		forked, release := f.Memory.branch(ctx)
 		asking.Go(func() {
 			defer release()
 			limited, cancel := context.WithTimeoutCause(forked, deadline, late)
@@ -160,8 +160,8 @@ func (f *Federation) each(ctx context.Context, members []*Member, ask func(ctx c
 }
 
 // branch returns a context for another goroutine that ends with ctx.
-func (f *Federation) branch(ctx context.Context) (context.Context, func()) {
-	forked, cancel := context.WithCancel(f.Memory.fork(ctx))
+func (m *Memory) branch(ctx context.Context) (context.Context, func()) {
+	forked, cancel := context.WithCancel(m.fork(ctx))
 	stop := context.AfterFunc(ctx, cancel)
 	return forked, func() {
 		stop()

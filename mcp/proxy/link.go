@@ -31,6 +31,9 @@ func (p *peer) stateless() bool { return mcp.IsStateless(p.Version) }
 // it where the upstream is stateless.
 type link struct {
 	hello string
+	// owner is the caller that a stateless upstream takes a session for, so
+	// that a local one gives it a process of its own. A loan has none.
+	owner string
 	peer  atomic.Pointer[peer] // nil before the handshake
 
 	mu        sync.Mutex
@@ -186,6 +189,8 @@ func (p *Proxy) tell(ctx context.Context, req *mcp.Request, l *link) mcp.Respons
 	}
 	known := l.peer.Load()
 	switch {
+	case req.Action == mcp.EndSession && known != nil && known.stateless() && p.Local && l.owner != "":
+		p.Transport.ServeMCP(ctx, &mcp.Request{Action: mcp.EndSession, Version: known.Version, Caller: mcp.Caller{ID: l.owner}, Stream: wire.Discard})
 	case known == nil, known.Session == "" && req.Action == mcp.EndSession:
 	case known.Session == "" && req.Method == mcp.MethodCancelled:
 		l.cancel(wire.Get(req.Params, "requestId"))
@@ -216,6 +221,6 @@ func (l *link) declare(req *mcp.Request, message []byte) *mcp.Request {
 	message = wire.Declare(wire.Delete(message, "params.task"), string(capabilities), hello.Get("clientInfo").Raw)
 	// A 2025 client that has set no level gets whatever the server logs.
 	next := req.With(wire.Set(message, wire.Meta(mcp.MetaLogLevel), wire.Quote(cmp.Or(l.logLevel(), levels[0]))))
-	next.Version, next.Session = mcp.Version20260728, ""
+	next.Version, next.Session, next.Caller.ID = mcp.Version20260728, "", cmp.Or(l.owner, req.Caller.ID)
 	return next
 }

@@ -28,7 +28,7 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 			ready <- struct{}{} // its tools change only with the configuration
 			continue
 		}
-		forked, release := f.branch(ctx)
+		forked, release := f.Memory.branch(ctx)
 		following.Go(func() {
 			defer release()
 			m.follow(forked, req, requests[i], sync.OnceFunc(func() { ready <- struct{}{} }), begun)

@@ -75,9 +75,9 @@ func (p *Proxy) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	case !hasSession:
 		response = p.serveStranger(ctx, req)
 	case req.Method == mcp.MethodInitialize:
-		return p.initialize(ctx, req, s.link(p.Key))
+		return p.initialize(ctx, req, s.link(p.Key, req.Caller))
 	default:
-		response = p.serveLinked(ctx, req, s.link(p.Key))
+		response = p.serveLinked(ctx, req, s.link(p.Key, req.Caller))
 	}
 	response.Session = ""
 	if err := response.Error; err != nil && req.Method == mcp.MethodCallTool && err.Status > fasthttp.StatusInternalServerError {

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
+	"encoding/hex"
 	"sync"
 	"sync/atomic"
 
@@ -41,11 +42,16 @@ type ticket struct {
 
 func (s *session) busy() bool { return s.streams.Load() > 0 }
 
-func (s *session) link(upstream string) *link {
+// link returns a caller's link to an upstream. The upstream's own guards may know
+// more of the caller than the endpoint did, and then the id alone opens nothing.
+func (s *session) link(upstream string, caller mcp.Caller) *link {
+	if caller.ID != s.caller {
+		upstream += ":" + hex.EncodeToString(digest(caller.ID)[:12])
+	}
 	if found, ok := s.links.Load(upstream); ok {
 		return found.(*link)
 	}
-	l := &link{hello: s.ticket.Hello}
+	l := &link{hello: s.ticket.Hello, owner: "session " + s.ticket.ID + " " + upstream}
 	if known, ok := s.ticket.Peers[upstream]; ok {
 		l.peer.Store(&known)
 	}

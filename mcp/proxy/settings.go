@@ -61,7 +61,7 @@ func (l *link) remember(ctx context.Context, req *mcp.Request) {
 	}
 	relisten := l.relisten
 	l.mu.Unlock()
-	if relisten != nil && req.Method != methodSetLevel {
+	if relisten != nil && req.Method == methodSubscribe {
 		awaitRelisten(ctx, relisten)
 	}
 }

@@ -154,14 +154,16 @@ func wants(req *mcp.Request, notification []byte) bool {
 	filter, method := gjson.GetBytes(req.Params, "notifications"), gjson.GetBytes(notification, "method").Str
 	if method == methodUpdated {
 		uri := gjson.GetBytes(notification, "params.uri").Str
-		// The notice may be of a part of the resource.
-		return slices.ContainsFunc(filter.Get("resourceSubscriptions").Array(), func(watched gjson.Result) bool {
-			return uri == watched.Str || strings.HasPrefix(uri, strings.TrimSuffix(watched.Str, "/")+"/")
-		})
+		return slices.ContainsFunc(filter.Get("resourceSubscriptions").Array(), func(watched gjson.Result) bool { return covers(watched.Str, uri) })
 	}
 	return slices.ContainsFunc(changing, func(list string) bool {
 		return method == changeNotice(list) && filter.Get(list+"ListChanged").Bool()
 	})
+}
+
+// covers reports whether a notice about uri is of the watched resource, or of a part of it.
+func covers(watched, uri string) bool {
+	return uri == watched || strings.HasPrefix(uri, strings.TrimSuffix(watched, "/")+"/")
 }
 
 // NotifyChanges tells the client that opened a stream with req that the lists it cares about may have changed.

@@ -76,6 +76,11 @@ func (c *Children) Close() {
 // ServeMCP implements mcp.Handler.
 func (c *Children) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	switch {
+	case mcp.IsStateless(req.Version) && req.Action == mcp.EndSession:
+		if p, ok := c.processes.Take(callerKey(req)); ok {
+			p.stop()
+		}
+		return mcp.Response{}
 	case mcp.IsStateless(req.Version):
 		if !req.IsRequest() {
 			return mcp.Response{} // its ids are not the ones that the process knows

@@ -116,12 +116,13 @@ func (c *command) within(timeout time.Duration) mcp.Handler {
 
 // ServeMCP implements mcp.Handler. It masks the secrets in all that the program says.
 func (c *command) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
+	own := *req
+	own.Caller.ID = endpointOf(ctx) + " " + req.Caller.Key()
 	if len(c.secrets) == 0 {
-		return c.children.Load().ServeMCP(ctx, req)
+		return c.children.Load().ServeMCP(ctx, &own)
 	}
-	masked := *req
-	masked.Stream = maskedStream{req.Stream, c.secrets}
-	response := c.children.Load().ServeMCP(ctx, &masked)
+	own.Stream = maskedStream{req.Stream, c.secrets}
+	response := c.children.Load().ServeMCP(ctx, &own)
 	response.Result = c.secrets.Hide(response.Result)
 	if response.Error != nil {
 		err := *response.Error

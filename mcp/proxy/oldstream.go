@@ -1,0 +1,141 @@
+package proxy
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// This file feeds a 2025 client's GET stream from a stateless server.
+
+const (
+	// maxListens is how many subscriptions/listen requests feed one stream before they are made one again.
+	maxListens = 8
+	// relistenPause lets a server tidy up after the old requests. Some would take the new one's subscriptions with them.
+	relistenPause = 100 * time.Millisecond
+)
+
+func (p *Proxy) listenStateless(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+	relisten := make(chan chan struct{})
+	l.mu.Lock()
+	l.relisten = relisten
+	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.relisten == relisten {
+			l.relisten = nil
+		}
+	}()
+
+	f := &feed{proxy: p, req: req, link: l, relisten: relisten}
+	for begun := func() {}; ; {
+		response, waiting := f.run(ctx, begun)
+		if response != nil && response.Error != nil && response.Error.Code == mcp.CodeMethodNotFound {
+			return client.NoStream()
+		} else if response != nil {
+			return mcp.Response{Error: response.Error, Relayed: true}
+		}
+		if !client.Sleep(ctx, relistenPause) {
+			return mcp.Response{}
+		}
+		begun = func() {
+			NotifyChanges(req, req.Stream) // nobody was listening for a moment
+			close(waiting)
+		}
+	}
+}
+
+type feed struct {
+	proxy    *Proxy
+	req      *mcp.Request
+	link     *link
+	relisten chan chan struct{}
+}
+
+// run listens for all that the client wants, and gives what it subscribes to
+// later a request of its own, so that no change falls between two requests. It
+// returns the answer that ends the stream, or else the channel to close once
+// the next run has begun.
+func (f *feed) run(ctx context.Context, begun func()) (*mcp.Response, chan struct{}) {
+	ctx, stop := context.WithCancel(ctx)
+	var listening sync.WaitGroup
+	defer listening.Wait()
+	defer stop()
+
+	watched := f.link.subscriptions()
+	filter := everyChange
+	if len(watched) > 0 {
+		filter += `,"resourceSubscriptions":` + quoteAll(watched)
+	}
+	first, later := make(chan mcp.Response, 1), make(chan mcp.Response, maxListens)
+	open := func(filter string, begun func(), ended chan<- mcp.Response) {
+		forked, release := f.proxy.memory.branch(ctx)
+		listen := f.request(filter, sync.OnceFunc(begun))
+		listening.Go(func() {
+			defer release()
+			ended <- f.proxy.Transport.ServeMCP(forked, listen)
+		})
+	}
+	open(filter, begun, first)
+	for listens := 1; ; {
+		select {
+		case response := <-first:
+			return &response, nil
+		case <-later:
+			return nil, make(chan struct{})
+		case waiting := <-f.relisten:
+			fresh := slices.DeleteFunc(f.link.subscriptions(), func(uri string) bool { return slices.Contains(watched, uri) })
+			if len(fresh) == 0 {
+				close(waiting)
+			} else if listens++; listens > maxListens {
+				return nil, waiting
+			} else {
+				watched = append(watched, fresh...)
+				open(`"resourceSubscriptions":`+quoteAll(fresh), func() { close(waiting) }, later)
+			}
+		}
+	}
+}
+
+func (f *feed) request(filter string, begun func()) *mcp.Request {
+	listen := f.link.declare(f.req, wire.Request(mcp.MethodListen, `{"notifications":{`+filter+`}}`))
+	listen.Stream = wire.Stream{OnSend: func(message []byte) error {
+		switch gjson.GetBytes(message, "method").Str {
+		case methodAcknowledged:
+			defer begun()
+			return f.req.Stream.Open()
+		case mcp.MethodCancelled:
+			return nil
+		case methodUpdated:
+			uri := gjson.GetBytes(message, "params.uri").Str
+			if !slices.ContainsFunc(f.link.subscriptions(), func(watched string) bool { return covers(watched, uri) }) {
+				return nil // the client has unsubscribed
+			}
+		}
+		return f.req.Stream.Send(wire.Delete(message, wire.Meta(mcp.MetaSubscription)))
+	}}
+	return listen
+}
+
+// awaitRelisten returns when the client's stream has its new subscriptions, so that it misses no update.
+func awaitRelisten(ctx context.Context, relisten chan<- chan struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	acknowledged := make(chan struct{})
+	select {
+	case relisten <- acknowledged:
+	case <-ctx.Done():
+	}
+	select {
+	case <-acknowledged:
+	case <-ctx.Done():
+	}
+}
