@@ -109,7 +109,7 @@ func (c *Call) Begin(http *fasthttp.RequestCtx) {
 // ErrUnavailable is the answer where something was skipped as unsupported.
 var ErrUnavailable = Refuse(fasthttp.StatusServiceUnavailable, "this route uses something that the gateway does not support")
 
-// Admit runs a route's Access hooks, but for those that have run for this call.
+// Admit runs a route's Access hooks, but for those that have let this call pass.
 func (c *Call) Admit(route *Route) error {
 	if route.Unavailable {
 		return ErrUnavailable
@@ -120,10 +120,10 @@ func (c *Call) Admit(route *Route) error {
 		if instance == nil || instance.Access == nil || slices.ContainsFunc(c.admitted, instance.sameAs) {
 			continue
 		}
-		c.admitted = append(c.admitted, instance)
 		if err := c.access(instance); err != nil {
 			return err
 		}
+		c.admitted = append(c.admitted, instance)
 	}
 	return nil
 }
@@ -141,16 +141,17 @@ func (c *Call) Readmit() error {
 }
 
 // AdmitTool runs the Tool hooks of the call's route and of the tool's, which Admit has admitted.
-func (c *Call) AdmitTool(route *Route, name string) error {
+// byListener says that the refusal is that of the call's own route.
+func (c *Call) AdmitTool(route *Route, name, prefix string) (byListener bool, err error) {
 	c.ToolRoute = route
 	for instance := range c.instances {
 		if instance.Tool != nil {
-			if err := instance.Tool(c, name); err != nil {
-				return err
+			if err := instance.Tool(c, name, prefix); err != nil {
+				return instance.sameAs(c.instanceOn(c.Route, instance.Kind)), err
 			}
 		}
 	}
-	return nil
+	return false, nil
 }
 
 func (i *Instance) sameAs(other *Instance) bool { return other != nil && i.Config == other.Config }

@@ -22,6 +22,8 @@ type Exchange struct {
 	// Tool and Arguments are the tool call that the request is for, if any.
 	Tool      string
 	Arguments []byte
+	// ToolPrefix is the part of Tool that a listener has put before an MCP server's own name.
+	ToolPrefix string
 
 	// Request has the path as the upstream will see it; for filters, without its secrets.
 	Request  rest.Request
@@ -71,7 +73,7 @@ func (ex *Exchange) Release() {
 	ex.Request.Path, ex.Request.Query = budget.Recycle(ex.Request.Path), budget.Recycle(ex.Request.Query)
 	ex.scratch = budget.Recycle(ex.scratch)
 	ex.Route, ex.Match, ex.ownMatch.Route, ex.Stream, ex.Fixed, ex.Filter = nil, nil, nil, nil, nil, nil
-	ex.Tool, ex.Arguments, ex.MayStream = "", nil, false
+	ex.Tool, ex.ToolPrefix, ex.Arguments, ex.MayStream = "", "", nil, false
 	ex.Secrets = emptied(ex.Secrets)
 	exchanges.Put(ex)
 }

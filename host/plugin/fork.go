@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/valyala/fasthttp"
 )
@@ -25,6 +26,7 @@ func (c *Call) Fork() *Call {
 		upstreamSecrets: slices.Clone(c.upstreamSecrets),
 		values:          slices.Clone(c.values),
 	}
+	fork.Started = time.Now() // guards judge tokens and windows by it
 	c.HTTP.Request.Header.CopyTo(&fork.HTTP.Request.Header)
 	if !c.IsFork() && c.Logged(c.ToolRoute) {
 		fork.ToolRoute, fork.Watcher, fork.Inspector, fork.reports = c.ToolRoute, c.Watcher, c.Inspector, true

@@ -41,6 +41,7 @@ const (
 	Other         Role = iota
 	Authenticates      // finds out who calls
 	Authorizes         // turns some callers away
+	Limits             // bounds how often one may call
 )
 
 // Define returns the Kind whose configuration is a C.
@@ -58,8 +59,9 @@ func Define[C any](name string, priority int, role Role, build func(*Setup, *C) 
 type Hooks struct {
 	// Access runs once a call, before the body is read.
 	Access func(*Call) error
-	// Tool runs once it is known which tool is called, and that it exists.
-	Tool func(call *Call, name string) error
+	// Tool runs once it is known which tool is called, and that it exists. prefix
+	// is the part of the name that a listener has put before an MCP server's own.
+	Tool func(call *Call, name, prefix string) error
 
 	// FilterRequest and FilterResponse work on content. They see no secret of
 	// the gateway's. In front of an MCP server they get a tool's arguments and

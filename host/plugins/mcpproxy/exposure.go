@@ -20,7 +20,7 @@ func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
 		in.setup.Warn(in.Pos, "no listener serves these tools; give this plugin a tag that is some listener's server.tag")
 		in.restTools(route, []*instance{in}) // for its mistakes
 	}
-	guarded := in.hasACL() || slices.ContainsFunc(listeners, func(listener *instance) bool {
+	guarded := in.hasACL() || in.hasToolFilter() || slices.ContainsFunc(listeners, func(listener *instance) bool {
 		return listener.hasACL() || listener.guardsMoreThan(route)
 	})
 	if in.Server.ExposeREST || !guarded {
@@ -29,6 +29,10 @@ func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
 	return &plugin.Endpoint{Serve: func(call *plugin.Call) {
 		call.Refuse(plugin.Refuse(fasthttp.StatusForbidden, "this route is served as MCP tools only"))
 	}}
+}
+
+func (in *instance) hasToolFilter() bool {
+	return slices.ContainsFunc(in.Tools, func(tool ToolConfig) bool { return tool.JQ != nil })
 }
 
 // passthrough answers a passthrough-listener's own route, unless that would be
@@ -44,15 +48,15 @@ func (in *instance) passthrough(route *plugin.Route) *plugin.Endpoint {
 		return endpoint
 	}
 	return &plugin.Endpoint{Serve: func(call *plugin.Call) {
-		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards this route lacks")
+		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards, limits or filters this route lacks")
 	}}
 }
 
-// guardsMoreThan reports whether the listener has a guard that route lacks. One
-// with other settings does not count: it may admit whom the listener's refuses.
+// guardsMoreThan reports whether the listener has a guard, a limit or a filter that route lacks.
 func (in *instance) guardsMoreThan(route *plugin.Route) bool {
 	lacking := func(guard *plugin.Instance) bool {
-		return guard.Kind.Role != plugin.Other && route.Find(func(own *plugin.Instance) bool { return sameGuard(own.Config, guard.Config) }) == nil
+		guards := guard.Kind.Role != plugin.Other || guard.FilterRequest != nil || guard.FilterResponse != nil
+		return guards && route.Find(func(own *plugin.Instance) bool { return standsIn(own, guard, route) }) == nil
 	}
 	return slices.ContainsFunc(in.setup.Routes, func(listening *plugin.Route) bool {
 		if home := in.setup.Plugin.Route; home != nil && home != listening.Route {
@@ -78,6 +82,17 @@ func guardsPart(rival, route, listening *plugin.Route) bool {
 		}
 		return protects && route.Find(same) == nil && listening.Find(same) == nil
 	}) != nil
+}
+
+// standsIn reports whether a plugin on a tool's route does there what one of its listener's does.
+func standsIn(own, guard *plugin.Instance, route *plugin.Route) bool {
+	switch role, scope := guard.Kind.Role, guard.Config; {
+	case role == plugin.Limits:
+		return own.Kind.Role == role
+	case role == plugin.Other && scope.Route == nil && (scope.Service == nil || scope.Service == route.Service):
+		return own.Kind == guard.Kind // it overrides the wider one at the listener too
+	}
+	return sameGuard(own.Config, guard.Config) // with other settings it may let pass what the listener's stops
 }
 
 func sameGuard(a, b *config.Plugin) bool {

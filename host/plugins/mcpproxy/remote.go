@@ -24,8 +24,9 @@ type remotes struct {
 	// handler answers with sessions in place.
 	handler mcp.Handler
 	changes *mcp.Changes
-	// keys changes when the endpoint's streams no longer lead to the right servers.
-	keys string
+	// keys changes when the endpoint's streams no longer lead to the right servers, past the right guards.
+	keys      string
+	consumers *mcp.Changes
 }
 
 const uuidLength = 36
@@ -47,13 +48,14 @@ func (in *instance) remotes(route *plugin.Route, sources []*instance, tools *res
 			continue
 		}
 		if server := in.newRemoteServer(route, source); server != nil {
-			r.servers, r.keys = append(r.servers, server), r.keys+server.proxy.Key
+			r.servers, r.keys = append(r.servers, server), r.keys+server.proxy.Key+guardsOf(server.route)
 		}
 	}
 	if r.servers == nil {
 		return nil
 	}
-	r.memory, r.handler, r.keys = in.memory(), r.servers[0], r.keys+"\n"
+	r.memory, r.handler, r.keys = in.memory(), r.servers[0], r.keys+guardsOf(route)+"\n"
+	r.consumers = in.consumerChanges()
 	if in.Mode == modeListener {
 		r.handler = in.federate(r, tools)
 	}
@@ -106,7 +108,7 @@ func (r *remotes) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	if !req.Listens() {
 		return r.handler.ServeMCP(ctx, req)
 	}
-	ctx, end := context.WithCancel(ctx)
+	ctx, end := r.whileAdmitted(ctx)
 	defer end()
 	stream := &reloadStream{Stream: req.Stream, req: req}
 	req.Stream = stream

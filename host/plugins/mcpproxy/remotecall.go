@@ -16,7 +16,11 @@ import (
 func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	call := plugin.From(ctx)
 	if err := s.admit(call, req); err != nil {
-		return refusedBy(req, err)
+		return refusedBy(call, req, err)
+	}
+	if s.filtersAnyReply {
+		own := *req
+		own.Stream, req = quietStream{req.Stream}, &own
 	}
 	switch {
 	case req.Method == mcp.MethodCallTool:
@@ -37,9 +41,9 @@ func (s *remoteServer) admit(call *plugin.Call, req *mcp.Request) error {
 	return err
 }
 
-func refusedBy(req *mcp.Request, err error) mcp.Response {
+func refusedBy(call *plugin.Call, req *mcp.Request, err error) mcp.Response {
 	if req.Method == mcp.MethodCallTool {
-		return failure(err)
+		return turnedAway(call, err)
 	}
 	response := refuse(err)
 	response.Relayed = true // it concerns this server, not the endpoint
@@ -47,37 +51,35 @@ func refusedBy(req *mcp.Request, err error) mcp.Response {
 }
 
 func (s *remoteServer) serveOther(ctx context.Context, call *plugin.Call, req *mcp.Request) mcp.Response {
-	for _, guarded := range [...]string{mcp.MethodCallTool, mcp.MethodListTools} {
-		if req.Method != guarded && resembles(req.Method, guarded) {
+	for _, guarded := range [...]string{mcp.MethodCallTool, mcp.MethodListTools, mcp.MethodReadResource, mcp.MethodGetPrompt} {
+		if req.Method != guarded && plugin.Resembles(req.Method, guarded) {
 			return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "%q must be written %q", req.Method, guarded))
 		}
 	}
-	if strings.HasPrefix(strings.ToLower(req.Method), "tasks/") && s.filtersAnyReply() {
+	if strings.HasPrefix(strings.ToLower(req.Method), "tasks/") && s.filtersAnyReply {
 		return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "tasks are not served here, because their results would not be filtered"))
 	}
 	response := s.proxy.ServeMCP(ctx, req)
+	if s.others.filtersReply && mcp.HasName(req.Method) {
+		ex := plugin.NewExchange(s.route)
+		defer ex.Release()
+		if err := filterAnswer(call, ex, req, &response); err != nil {
+			return mcp.Fail(mcp.Errorf(mcp.CodeInternal, "%v", err))
+		}
+	}
 	if response.Result == nil {
 		return response
 	}
-	if req.Method == mcp.MethodListTools && (s.personal || s.filtersAnyReply()) {
+	if req.Method == mcp.MethodListTools && (s.personal || s.filtersAnyReply) {
 		response.Result = proxy.EditTools(response.Result, func(tool gjson.Result) string { return s.listed(call, tool) })
 	}
-	if (req.Method == mcp.MethodInitialize || req.Method == mcp.MethodDiscover) && s.filtersAnyReply() {
+	if (req.Method == mcp.MethodInitialize || req.Method == mcp.MethodDiscover) && s.filtersAnyReply {
 		response.Result = proxy.WithoutTasks(response.Result)
 	}
 	if s.private && gjson.GetBytes(response.Result, "cacheScope").Str == "public" {
 		response.Result, _ = sjson.SetBytes(response.Result, "cacheScope", "private") // the member is there
 	}
 	return response
-}
-
-func (s *remoteServer) filtersAnyReply() bool {
-	for _, rules := range s.rules {
-		if rules.filtersReply {
-			return true
-		}
-	}
-	return s.others.filtersReply
 }
 
 // listed returns a tool as the caller sees it, or "".
@@ -101,9 +103,6 @@ func (s *remoteServer) hides(ctx context.Context, tool string) bool {
 	return !s.rulesFor(call, tool).policy.allows(call)
 }
 
-// resembles reports whether a lenient server might take a name for another.
-func resembles(name, other string) bool { return strings.EqualFold(strings.TrimSpace(name), other) }
-
 // rulesFor returns a tool's rules. A name that only resembles a configured one
 // gets that one's rules, and is allowed only if a tool without rules would be.
 func (s *remoteServer) rulesFor(call *plugin.Call, name string) *toolRules {
@@ -111,7 +110,7 @@ func (s *remoteServer) rulesFor(call *plugin.Call, name string) *toolRules {
 		return rules
 	}
 	for configured, rules := range s.rules {
-		if resembles(name, configured) && s.others.policy.allows(call) {
+		if plugin.Resembles(name, configured) && s.others.policy.allows(call) {
 			return rules
 		}
 	}
@@ -142,8 +141,10 @@ func (s *remoteServer) guardedCall(ctx context.Context, call *plugin.Call, req *
 	if err := rules.policy.checkCall(call, name); err != nil {
 		return mcp.Fail(err)
 	}
-	if err := call.AdmitTool(s.route, name); err != nil {
+	if byListener, err := call.AdmitTool(s.route, name, s.prefix); byListener {
 		return refuse(err)
+	} else if err != nil {
+		return turnedAway(call, err)
 	}
 	if !rules.filtersArguments && !rules.filtersReply {
 		return s.proxy.ServeMCP(ctx, req)
@@ -151,14 +152,14 @@ func (s *remoteServer) guardedCall(ctx context.Context, call *plugin.Call, req *
 
 	ex := plugin.NewExchange(s.route)
 	defer ex.Release()
-	ex.Tool, ex.Arguments, ex.Filter = name, req.Arguments, rules.filter
+	ex.Tool, ex.ToolPrefix, ex.Arguments, ex.Filter = name, s.prefix, req.Arguments, rules.filter
 	req, err := filterCall(call, ex, req, rules)
 	if err != nil {
 		return failure(err)
 	}
 	response := s.proxy.ServeMCP(ctx, req)
-	if rules.filtersReply && response.Result != nil {
-		if response.Result, err = filterResult(call, ex, &response, req.Version); err != nil {
+	if rules.filtersReply {
+		if err := filterAnswer(call, ex, req, &response); err != nil {
 			return failure(err)
 		}
 	}

@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"strings"
 
@@ -55,18 +56,82 @@ type resultFilter struct {
 	withheld bool
 }
 
-// filterResult filters a result's texts and its structuredContent alike.
-func filterResult(call *plugin.Call, ex *plugin.Exchange, response *mcp.Response, version string) ([]byte, error) {
-	// Of two members with one name, a client might read the one that was not filtered.
-	if !jsontext.Value(response.Result).IsValid(jsontext.AllowInvalidUTF8(true)) {
-		return nil, errors.New("the MCP server's result has a member twice, so it cannot be filtered")
-	}
+// filterAnswer filters what a server has answered about a tool, a resource or a prompt.
+func filterAnswer(call *plugin.Call, ex *plugin.Exchange, req *mcp.Request, response *mcp.Response) (err error) {
 	f := resultFilter{call: call, ex: ex, status: fasthttp.StatusOK}
-	if response.ToolFailed {
+	if response.ToolFailed || response.Error != nil {
 		f.status = fasthttp.StatusInternalServerError
 	}
-	result := response.Result
-	var err error
+	switch {
+	case response.Error != nil && response.Relayed:
+		response.Error, err = f.serverError(*response.Error)
+	case response.Result == nil:
+	case !jsontext.Value(response.Result).IsValid(jsontext.AllowInvalidUTF8(true)):
+		// Of two members with one name, a client might read the one that was not filtered.
+		err = errors.New("the MCP server's result has a member twice, so it cannot be filtered")
+	case req.Method == mcp.MethodReadResource:
+		response.Result, err = f.blocksIn(withoutOwnMeta(response.Result), "contents", "")
+	case req.Method == mcp.MethodGetPrompt:
+		response.Result, err = f.blocksIn(withoutOwnMeta(response.Result), "messages", "content")
+	default:
+		response.Result, err = f.toolResult(withoutOwnMeta(response.Result), req.Version)
+	}
+	return err
+}
+
+// withoutOwnMeta keeps only the protocol's keys in a result's _meta: servers
+// repeat their data there for apps, in shapes that no filter expects.
+func withoutOwnMeta(result []byte) []byte {
+	meta := gjson.GetBytes(result, "_meta")
+	if !meta.IsObject() {
+		return result
+	}
+	var kept []string
+	for key, value := range meta.ForEach {
+		if strings.HasPrefix(key.Str, "io.modelcontextprotocol/") {
+			kept = append(kept, key.Raw+":"+value.Raw)
+		}
+	}
+	result, _ = sjson.SetRawBytes(result, "_meta", []byte("{"+strings.Join(kept, ",")+"}")) // the member is there
+	return result
+}
+
+func (f *resultFilter) serverError(failed mcp.Error) (_ *mcp.Error, err error) {
+	if failed.Message, err = f.run(failed.Message, textType); err != nil || len(failed.Data) == 0 {
+		return &failed, err
+	}
+	data, err := f.run(string(failed.Data), jsonType)
+	if failed.Data = jsontext.Value(data); !failed.Data.IsValid(jsontext.AllowInvalidUTF8(true)) {
+		failed.Data = nil
+	}
+	return &failed, err
+}
+
+// blocksIn filters the items of a result's list, or else the given member of each.
+func (f *resultFilter) blocksIn(result []byte, list, member string) ([]byte, error) {
+	var items []string
+	for _, item := range gjson.GetBytes(result, list).Array() {
+		block := item
+		if member != "" {
+			block = item.Get(member)
+		}
+		filtered, _, err := f.block(block)
+		if err == nil && member != "" && block.Exists() {
+			filtered, err = sjson.SetRaw(item.Raw, member, filtered)
+		}
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, cmp.Or(filtered, item.Raw))
+	}
+	if items == nil {
+		return result, nil
+	}
+	return sjson.SetRawBytes(result, list, []byte("["+strings.Join(items, ",")+"]"))
+}
+
+// toolResult filters a result's texts and its structuredContent alike.
+func (f *resultFilter) toolResult(result []byte, version string) (_ []byte, err error) {
 	if f.structured = gjson.GetBytes(result, "structuredContent").Raw; f.structured != "" {
 		if f.filtered, err = f.run(f.structured, jsonType); err != nil {
 			return nil, err
@@ -143,4 +208,18 @@ func (f *resultFilter) run(body, contentType string) (string, error) {
 	f.ex.Response.SetBodyString(body)
 	err := f.call.FilterResponse(f.ex)
 	return string(f.ex.Response.Body()), err
+}
+
+// quietStream withholds the free text that a filtered server sends beside its
+// results, which may repeat what a filter takes out of them.
+type quietStream struct{ mcp.Stream }
+
+func (s quietStream) Send(message []byte) error {
+	switch gjson.GetBytes(message, "method").Str {
+	case mcp.MethodLog:
+		return nil
+	case mcp.MethodProgress:
+		message, _ = sjson.DeleteBytes(message, "params.message") // fails only for an empty path
+	}
+	return s.Stream.Send(message)
 }

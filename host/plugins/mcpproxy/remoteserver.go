@@ -30,6 +30,7 @@ type remoteServer struct {
 	others toolRules
 	// personal says that callers see different tools; private, that not everyone may see any.
 	personal, private bool
+	filtersAnyReply   bool
 	known             *lru.Cache[string, struct{}]
 }
 
@@ -66,7 +67,7 @@ func (in *instance) newRemoteServer(listening *plugin.Route, source *instance) *
 		filtersArguments: has(func(i *plugin.Instance) bool { return i.FilterRequest != nil }),
 		filtersReply:     has(func(i *plugin.Instance) bool { return i.FilterResponse != nil }),
 	}
-	s.personal = s.others.policy != nil
+	s.personal, s.filtersAnyReply = s.others.policy != nil, s.others.filtersReply
 	for i := range source.Tools {
 		s.addRules(in, listening, &source.Tools[i])
 	}
@@ -88,6 +89,7 @@ func (s *remoteServer) addRules(listener *instance, listening *plugin.Route, cfg
 		rules.filtersReply = rules.filtersReply || rules.filter.FilterResponse != nil
 	}
 	s.rules[cfg.Name], s.personal = &rules, s.personal || rules.policy != nil
+	s.filtersAnyReply = s.filtersAnyReply || rules.filtersReply
 }
 
 // firstRoute returns the first route on which the instance runs, or nil.

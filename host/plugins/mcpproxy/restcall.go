@@ -22,14 +22,16 @@ func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request
 	// The ACL holds for the caller as the listener knows it, and as the tool's route then does.
 	if t.policy.allows(call) {
 		if err := t.source.admit(call, t.route); err != nil {
-			return failure(err)
+			return turnedAway(call, err)
 		}
 	}
 	if err := t.policy.checkCall(call, t.name); err != nil {
 		return mcp.Fail(err)
 	}
-	if err := call.AdmitTool(t.route, t.name); err != nil {
+	if byListener, err := call.AdmitTool(t.route, t.name, ""); byListener {
 		return refuse(err)
+	} else if err != nil {
+		return turnedAway(call, err)
 	}
 
 	ex := plugin.NewExchange(t.route)
@@ -60,6 +62,18 @@ func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request
 		req.Buffer = narrow.WithHeaders(req.Buffer, &ex.Response.Header, t.shownHeaders)
 	}
 	return mcp.Response{Result: req.Buffer, ToolFailed: failed}
+}
+
+// turnedAway is the answer for a refusal by the tool's own route. That concerns
+// one tool, so the model hears of it, and the client is not told to back off.
+func turnedAway(call *plugin.Call, err error) mcp.Response {
+	header := &call.HTTP.Response.Header
+	if wait := header.Peek(fasthttp.HeaderRetryAfter); len(wait) > 0 {
+		refusal := plugin.AsRefusal(err)
+		err = plugin.Refuse(refusal.Status, "%v; try again in %s s", refusal, wait)
+		header.Del(fasthttp.HeaderRetryAfter)
+	}
+	return failure(err)
 }
 
 // failure tells the model why no reply came.

@@ -101,7 +101,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 }
 
 // begin settles the trace ahead of any fork, where only the tool's route has the plugin.
-func (t *tracer) begin(call *plugin.Call, _ string) error {
+func (t *tracer) begin(call *plugin.Call, _, _ string) error {
 	t.traceOf(call)
 	return nil
 }

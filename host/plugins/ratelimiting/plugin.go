@@ -13,7 +13,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("rate-limiting", 910, plugin.Other, build)
+var Kind = plugin.Define("rate-limiting", 910, plugin.Limits, build)
 
 type settings struct {
 	limiter.Common

@@ -14,7 +14,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("rate-limiting-advanced", 910, plugin.Other, build)
+var Kind = plugin.Define("rate-limiting-advanced", 910, plugin.Limits, build)
 
 type settings struct {
 	limiter.Common

@@ -51,7 +51,7 @@ func (g guard) checkAnnounced(call *plugin.Call) error {
 }
 
 // checkMessage measures a chunked body that the gateway has read.
-func (g guard) checkMessage(call *plugin.Call, _ string) error {
+func (g guard) checkMessage(call *plugin.Call, _, _ string) error {
 	if isChunked(call) {
 		if _, err := call.Body(g.limit); err != nil {
 			return errTooLarge
@@ -65,7 +65,7 @@ func (g guard) checkMessage(call *plugin.Call, _ string) error {
 func (g guard) checkForwarded(call *plugin.Call, ex *plugin.Exchange) error {
 	req := &ex.Request.HTTP
 	if !req.IsBodyStream() {
-		return g.checkMessage(call, "")
+		return g.checkMessage(call, "", "")
 	}
 	if isChunked(call) {
 		req.SetBodyStream(&boundedReader{req.BodyStream(), g.limit}, -1)

@@ -52,7 +52,7 @@ func (c *chain) hooks() plugin.Hooks {
 }
 
 func (l *link) selects(ex *plugin.Exchange) bool {
-	return len(l.tools) == 0 || slices.Contains(l.tools, ex.Tool)
+	return len(l.tools) == 0 || plugin.NamesTool(l.tools, ex.Tool, ex.ToolPrefix)
 }
 
 func (c *chain) filtersResponse(ex *plugin.Exchange) bool {

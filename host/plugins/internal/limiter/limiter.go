@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -81,14 +82,15 @@ func (p Policy) Hooks(setup *plugin.Setup) plugin.Hooks {
 	return plugin.Hooks{Access: func(call *plugin.Call) error { return l.count(call, "") }}
 }
 
-func (l *limiter) countTool(call *plugin.Call, name string) error {
-	if len(l.Tools) > 0 && !slices.Contains(l.Tools, name) {
+func (l *limiter) countTool(call *plugin.Call, name, prefix string) error {
+	if len(l.Tools) > 0 && !plugin.NamesTool(l.Tools, name, prefix) {
 		return nil
 	}
 	if !l.PerTool {
-		name = ""
+		return l.count(call, "")
 	}
-	return l.count(call, name)
+	// A tool has one counter, by whichever endpoint and spelling it is called.
+	return l.count(call, call.ToolRoute.ID+strings.ToLower(strings.TrimSpace(strings.TrimPrefix(name, prefix))))
 }
 
 // countPlainRequest keeps plain REST from being a way round a limit on tools.
