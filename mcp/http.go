@@ -152,6 +152,9 @@ func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body [
 	for i, message := range messages {
 		req.BatchIndex, req.Buffer = i, nil
 		response := Fail(readAction(req, message, headers))
+		if response.Error == nil && req.Listens() { // what follows an endless stream would be neither waited for nor logged
+			response = Fail(Errorf(CodeInvalidRequest, "%s cannot be part of a batch", req.Method))
+		}
 		if response.Error == nil {
 			response = handler.ServeMCP(ctx, req)
 		}

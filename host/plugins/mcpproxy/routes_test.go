@@ -64,7 +64,8 @@ func TestABatchIsLoggedOnEachToolsRoute(t *testing.T) {
 	g := hosttest.Start(t, `services: [{url: %q, routes: [{paths: [/quiet]}, {paths: [/audited], plugins: [{name: file-log, config: {path: /dev/stdout}}]},
   {paths: [/mcp], plugins: [{name: ai-mcp-proxy, config: {mode: conversion-listener, logging: {log_statistics: true},
     tools: [{name: audited, description: d, path: /audited}, {name: quiet, description: d, path: /quiet}]}}]}]}]`, api.URL)
-	g.Post("/mcp", `[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"audited"}},{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"quiet"}}]`)
+	g.Post("/mcp", `[{"jsonrpc":"2.0","id":0,"method":"subscriptions/listen"},
+		{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"audited"}},{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"quiet"}}]`)
 	g.Stdout.WaitForLine(t, `"tool_name":"audited"`)
 }
 
