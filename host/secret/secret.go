@@ -114,10 +114,11 @@ func widen(text []byte) []byte { return bytes.Join(bytes.Split(text, nil), []byt
 func parts(value string) []string {
 	found := []string{value}
 	if scheme, token, ok := strings.Cut(value, " "); ok && !strings.ContainsAny(scheme, "=;") && !strings.Contains(token, " ") {
-		found = []string{token}
-		if len(token) < MinLength {
-			found = []string{value}
+		// Another first word may be half of a passphrase.
+		if len(token) >= MinLength && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+			found = nil
 		}
+		found = append(found, token)
 		if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
 			user, password, _ := strings.Cut(string(pair), ":")
 			found = append(found, cmp.Or(password, user))

@@ -22,6 +22,7 @@ func TestEchoesAreMasked(t *testing.T) {
 		{"keywords", "kubernetes", false, "kubernetes", "kubernetes"},
 		{"X-Author-Token", "abcd1234", false, "abcd1234", "REDACTED"},
 		{"key", "a+b/c=d&'ef", false, "a+b/c=d&amp;&#39;ef a+b/c=d&amp;&#x27;ef a%252Bb%252Fc%253Dd%2526%2527ef", "REDACTED REDACTED REDACTED"},
+		{"password", "correcthorse batterystaple", false, "correcthorse batterystaple?", "REDACTED?"},
 		{"tenant", "imperial", true, "imperial", "REDACTED"},
 		{"key", "a+b/c=d e&f", false, "a%2Bb%2Fc%3Dd+e%26f a%2bb%2fc%3dd%20e%26f", "REDACTED REDACTED"},
 		{"key", "a/b<c\"defg", false, `a\/b<c\"defg a/b\u003cc\"defg`, "REDACTED REDACTED"},
