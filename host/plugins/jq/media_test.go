@@ -23,3 +23,17 @@ func TestAPlainRouteFiltersJSONInAnyDress(t *testing.T) {
 		}
 	}
 }
+
+func TestAToolsUnlabelledJSONIsFiltered(t *testing.T) {
+	for body, want := range map[string]string{`{"id":1,"pin":2}`: `{"id":1}`, "done": "done"} {
+		api := hosttest.NewAPI(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header()["Content-Type"] = nil
+			_, _ = io.WriteString(w, body)
+		})
+		gateway := hosttest.Start(t, `services: [{url: %q, routes: [{paths: [/], plugins: [{name: ai-mcp-proxy, config: {mode: conversion-listener,
+  tools: [{name: t, description: d, jq: {response_jq_program: del(.pin), sandbox: false}}]}}]}]}]`, api.URL)
+		if got := gateway.Call("/", "t", "{}").Text(); got != want {
+			t.Errorf("%s gives %s", body, got)
+		}
+	}
+}

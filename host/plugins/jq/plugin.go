@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
 
 	evaluator "github.com/sluice/sluice/filters/jq"
@@ -82,7 +83,11 @@ func (f *filter) hooks(route *plugin.Route) (hooks plugin.Hooks) {
 func (f *filter) appliesTo(ex *plugin.Exchange) bool {
 	status := ex.Response.StatusCode()
 	if len(f.ResponseStatuses) == 0 && status/100 == 2 || slices.Contains(f.ResponseStatuses, status) {
-		return hasMediaType(f.ResponseMediaTypes, ex.Response.Header.ContentType())
+		contentType := ex.Response.Header.ContentType()
+		if len(contentType) == 0 && len(f.ResponseMediaTypes) == 0 && ex.Tool != "" { // a model would read it as JSON all the same
+			return jsontext.Value(ex.Response.Body()).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		}
+		return hasMediaType(f.ResponseMediaTypes, contentType)
 	}
 	return false
 }
