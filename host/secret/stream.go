@@ -2,6 +2,7 @@ package secret
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"slices"
 )
@@ -28,7 +29,7 @@ func (m *maskedStream) Read(p []byte) (int, error) {
 		n, m.err = m.ReadCloser.Read(p)
 		text := m.secrets.Hide(append(m.held, p[:n]...))
 		end := len(text)
-		if m.err != io.EOF {
+		if !errors.Is(m.err, io.EOF) {
 			end -= m.secrets.unfinished(text)
 		}
 		m.ready, m.held = text[:end], bytes.Clone(text[end:])

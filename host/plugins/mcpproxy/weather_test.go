@@ -3,6 +3,7 @@ package mcpproxy_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func TestOfficialClientUsesKongFile(t *testing.T) {
 			t.Errorf("%s: got %q", version, text)
 		}
 		want := "/data/2.5/weather?appid=" + weatherKey + "&units=metric&lon=139.74&lat=35.65"
-		if seen := api.Last(); seen.Method != "GET" || seen.URI != want {
+		if seen := api.Last(); seen.Method != http.MethodGet || seen.URI != want {
 			t.Errorf("%s: the upstream got %s %s", version, seen.Method, seen.URI)
 		}
 	}
