@@ -67,6 +67,8 @@ type Hooks struct {
 	// the gateway's. In front of an MCP server they get a tool's arguments and
 	// result as the body, not the JSON-RPC around them.
 	FilterRequest, FilterResponse func(*Call, *Exchange) error
+	// FilteredTools are those that a filter is kept to, which plain HTTP would get past.
+	FilteredTools []string
 	// Request and Response work on the HTTP messages as the upstream has them.
 	// Whoever adds a secret to the request adds it to Exchange.Secrets too.
 	Request, Response func(*Call, *Exchange) error

@@ -76,6 +76,12 @@ func (m *Memory) Close() {
 	m.farewells.Wait()
 }
 
+// Forget does what Close does for the one upstream with a key, which is no longer served.
+func (m *Memory) Forget(key string) {
+	m.parked.DropIf(func(e *errand) bool { return e.proxy.Key == key })
+	m.loans.DropIf(func(l *loan) bool { return l.lender.Load().proxy.Key == key })
+}
+
 // farewell runs f in the background, briefly, in a fork of origin.
 func (m *Memory) farewell(origin context.Context, f func(context.Context)) {
 	m.mu.Lock()

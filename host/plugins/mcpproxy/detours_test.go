@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,14 +80,17 @@ func TestTokenExpiresForListingsAndStreams(t *testing.T) {
 func TestReloadEndsTheStreamsOfThoseItShutsOut(t *testing.T) {
 	t.Parallel()
 	peer := startPeer(t, "web", newEra)
-	guarded := "services:\n" + passthrough("web", peer.URL, "", keyAuth)
+	guarded := listener("") + "services:\n" + passthrough("web", peer.URL, "", keyAuth)
 	gateway := hosttest.Start(t, "services:\n"+passthrough("web", peer.URL, ""))
 	stranger := listen(t, gateway, "/web")
 	gateway.Load(consumers + guarded)
 	heard(t, stranger)
 
 	alice, bob := listen(t, gateway, "/web", "apikey: alice-key"), listen(t, gateway, "/web", "apikey: bob-key")
+	federated := listen(t, gateway, "/all", "apikey: bob-key")
+	hosttest.Eventually(t, "every stream", func() bool { return peer.received(mcp.MethodListen) == 4 })
 	gateway.Load(strings.Replace(consumers, "bob-key", "another-key", 1) + guarded)
+	heard(t, federated)
 	if heard(t, bob); len(alice) > 0 {
 		t.Errorf("another consumer's stream ended with %s", <-alice)
 	}
@@ -159,6 +163,8 @@ func TestOwnRouteIsNoWayAroundAListenersLimitOrFilter(t *testing.T) {
 		}
 	}
 	hosttest.Start(t, listener("")+"services:\n"+restSource(t, "weather, jq: "+removeSSN)).Do("GET", "/rest", "").Want(t, 403)
+	const forOneTool = "plugins: [{name: wasm, config: {filters: [{builtin: redact, tools: [weather]}]}}]\n"
+	hosttest.Start(t, forOneTool+listener("")+"services:\n"+restSource(t, "weather")).Do("GET", "/rest", "").Want(t, 403)
 }
 
 func TestNothingBesideAResultRepeatsWhatAFilterHides(t *testing.T) {
@@ -221,4 +227,21 @@ func TestOldClientMayWatchManyResourcesOfAStatelessServer(t *testing.T) {
 		}
 	}
 	hosttest.Eventually(t, "word of the resource", func() bool { return u.text("touch") != "" && len(u.fresh) > 0 })
+}
+
+func TestSessionsAtARemovedServerEnd(t *testing.T) {
+	t.Parallel()
+	gone, kept := startPeer(t, "gone", oldEra), startPeer(t, "kept", oldEra)
+	configuration := consumers + "services:\n" + passthrough("kept", kept.URL, "", keyAuth)
+	gateway := hosttest.Start(t, configuration+passthrough("gone", gone.URL, "", keyAuth))
+	const alice = "apikey: alice-key"
+	callStateless(gateway, "/gone", "count", "", alice)
+	callStateless(gateway, "/kept", "count", "", alice)
+	gateway.Load(configuration)
+	hosttest.Eventually(t, "the session's end", func() bool {
+		return slices.ContainsFunc(gone.Requests(), func(seen hosttest.Seen) bool { return seen.Method == http.MethodDelete })
+	})
+	if reply := callStateless(gateway, "/kept", "count", "", alice); reply.Text() != "2" {
+		t.Errorf("the other server counted %s", reply.Body)
+	}
 }

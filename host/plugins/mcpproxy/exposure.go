@@ -20,7 +20,7 @@ func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
 		in.setup.Warn(in.Pos, "no listener serves these tools; give this plugin a tag that is some listener's server.tag")
 		in.restTools(route, []*instance{in}) // for its mistakes
 	}
-	guarded := in.hasACL() || in.hasToolFilter() || slices.ContainsFunc(listeners, func(listener *instance) bool {
+	guarded := in.hasACL() || in.hasToolFilter(route) || slices.ContainsFunc(listeners, func(listener *instance) bool {
 		return listener.hasACL() || listener.guardsMoreThan(route)
 	})
 	if in.Server.ExposeREST || !guarded {
@@ -31,8 +31,15 @@ func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
 	}}
 }
 
-func (in *instance) hasToolFilter() bool {
-	return slices.ContainsFunc(in.Tools, func(tool ToolConfig) bool { return tool.JQ != nil })
+// hasToolFilter reports whether a filter runs on calls of some tool, and not on its route's plain requests.
+func (in *instance) hasToolFilter(route *plugin.Route) bool {
+	for i := range in.Tools {
+		name := in.Server.Prefix + toolName(&in.Tools[i], route, i)
+		if in.Tools[i].JQ != nil || route.Find(func(own *plugin.Instance) bool { return slices.Contains(own.FilteredTools, name) }) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // passthrough answers a passthrough-listener's own route, unless that would be

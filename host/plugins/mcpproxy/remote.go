@@ -108,8 +108,11 @@ func (r *remotes) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	if !req.Listens() {
 		return r.handler.ServeMCP(ctx, req)
 	}
-	ctx, end := r.whileAdmitted(ctx)
+	ctx, end := context.WithCancel(ctx)
 	defer end()
+	call, admitted := plugin.From(ctx), admission{r.consumers, end}
+	call.Keep(admissionKey{}, admitted)
+	defer admitted.watch(call)()
 	stream := &reloadStream{Stream: req.Stream, req: req}
 	req.Stream = stream
 	defer stream.close()

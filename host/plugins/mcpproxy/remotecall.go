@@ -26,6 +26,9 @@ func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respo
 	case req.Method == mcp.MethodCallTool:
 		return s.callTool(ctx, call, req)
 	case req.Listens():
+		if admitted, ok := call.Kept(admissionKey{}).(admission); ok && s.route != call.Route {
+			defer admitted.watch(call)()
+		}
 		return s.proxy.ServeMCP(ctx, req)
 	}
 	return s.serveOther(ctx, call, req)

@@ -70,20 +70,20 @@ func filterAnswer(call *plugin.Call, ex *plugin.Exchange, req *mcp.Request, resp
 		// Of two members with one name, a client might read the one that was not filtered.
 		err = errors.New("the MCP server's result has a member twice, so it cannot be filtered")
 	case req.Method == mcp.MethodReadResource:
-		response.Result, err = f.blocksIn(withoutOwnMeta(response.Result), "contents", "")
+		response.Result, err = f.blocksIn(f.withoutOwnMeta(response.Result), "contents", "")
 	case req.Method == mcp.MethodGetPrompt:
-		response.Result, err = f.blocksIn(withoutOwnMeta(response.Result), "messages", "content")
+		response.Result, err = f.blocksIn(f.withoutOwnMeta(response.Result), "messages", "content")
 	default:
-		response.Result, err = f.toolResult(withoutOwnMeta(response.Result), req.Version)
+		response.Result, err = f.toolResult(f.withoutOwnMeta(response.Result), req.Version)
 	}
 	return err
 }
 
 // withoutOwnMeta keeps only the protocol's keys in a result's _meta: servers
 // repeat their data there for apps, in shapes that no filter expects.
-func withoutOwnMeta(result []byte) []byte {
+func (f *resultFilter) withoutOwnMeta(result []byte) []byte {
 	meta := gjson.GetBytes(result, "_meta")
-	if !meta.IsObject() {
+	if !meta.IsObject() || f.filtersFor(jsonType)+f.filtersFor(textType) == 0 {
 		return result
 	}
 	var kept []string

@@ -34,6 +34,9 @@ type remoteServer struct {
 	known             *lru.Cache[string, struct{}]
 }
 
+// remoteKey names a server for as long as some configuration has it.
+type remoteKey string
+
 // toolRules is what applies to one of a server's tools.
 type toolRules struct {
 	policy *policy
@@ -56,7 +59,11 @@ func (in *instance) newRemoteServer(listening *plugin.Route, source *instance) *
 	if transport.Transport == nil {
 		return nil
 	}
-	s.proxy = in.memory().Proxy(transport)
+	memory := in.memory()
+	s.proxy = memory.Proxy(transport)
+	plugin.Shared(in.setup.Load, remoteKey(transport.Key), func() (struct{}, func()) {
+		return struct{}{}, func() { memory.Forget(transport.Key) }
+	})
 	s.known, _ = lru.New[string, struct{}](knownTools) // fails only for a size below 1
 
 	has := func(accept func(*plugin.Instance) bool) bool {

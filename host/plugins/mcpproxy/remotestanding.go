@@ -15,28 +15,33 @@ import (
 // A stream from an MCP server is admitted once and has no end of its own. This
 // file ends it when that admission no longer holds; the client then asks anew.
 
-// whileAdmitted returns a context that ends when the caller's token expires, or
-// a reload changes or removes its consumer.
-func (r *remotes) whileAdmitted(ctx context.Context) (context.Context, context.CancelFunc) {
-	call := plugin.From(ctx)
-	var end context.CancelFunc
+// admission ends one client's stream. The call keeps it for the members of a
+// federation, whose own guards may find out who calls.
+type admission struct {
+	consumers *mcp.Changes
+	end       context.CancelFunc
+}
+
+type admissionKey struct{}
+
+// watch ends the stream when the caller's token expires, or a reload changes
+// or removes its consumer, until stop is called.
+func (a admission) watch(call *plugin.Call) (stop func()) {
+	stopTimer, stopNotice := func() bool { return false }, func() {}
 	if expiry := gjson.GetBytes(call.Claims, "exp").Int(); expiry > 0 {
-		ctx, end = context.WithDeadline(ctx, time.Unix(expiry, 0))
-	} else {
-		ctx, end = context.WithCancel(ctx)
+		stopTimer = time.AfterFunc(time.Until(time.Unix(expiry, 0)), a.end).Stop
 	}
-	if call.Consumer == nil {
-		return ctx, end
+	if call.Consumer != nil {
+		admitted := standingOf(call.Consumer)
+		stopNotice = a.consumers.Notify(func(standings string) {
+			if !strings.Contains(standings, admitted) {
+				a.end()
+			}
+		})
 	}
-	admitted := standingOf(call.Consumer)
-	stop := r.consumers.Notify(func(standings string) {
-		if !strings.Contains(standings, admitted) {
-			end()
-		}
-	})
-	return ctx, func() {
-		stop()
-		end()
+	return func() {
+		stopTimer()
+		stopNotice()
 	}
 }
 

@@ -48,6 +48,9 @@ func (c *chain) hooks() plugin.Hooks {
 	if len(c.links[sandbox.OnResponse]) > 0 {
 		hooks.FilterResponse, hooks.NeedsBody = c.filterResponse, c.filtersResponse
 	}
+	for _, link := range slices.Concat(c.links[:]...) {
+		hooks.FilteredTools = append(hooks.FilteredTools, link.tools...)
+	}
 	return hooks
 }
 

@@ -82,11 +82,16 @@ func (t *Table[V]) TakeIf(key string, accept func(V) bool) (value V, ok bool) {
 }
 
 // Clear drops every value.
-func (t *Table[V]) Clear() {
+func (t *Table[V]) Clear() { t.DropIf(func(V) bool { return true }) }
+
+// DropIf drops the values that are accepted, busy or not.
+func (t *Table[V]) DropIf(accept func(V) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.order.Len() > 0 {
-		t.drop(t.order.Front().Value.(*entry[V]))
+	for _, found := range t.entries.Range {
+		if e := found.(*entry[V]); accept(e.value) {
+			t.drop(e)
+		}
 	}
 }
 
