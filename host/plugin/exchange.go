@@ -47,9 +47,8 @@ type Exchange struct {
 	// matched keeps the path that the captures of ownMatch are parts of.
 	matched, scratch []byte
 	replyClaim       budget.Claim
-	// phase is that of the running filters, and staged says that one has been recorded.
-	phase  Phase
-	staged bool
+	// phase is that of the running filters.
+	phase Phase
 }
 
 var exchanges = sync.Pool{New: func() any { return new(Exchange) }}

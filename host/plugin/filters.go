@@ -47,7 +47,7 @@ type filter = func(*Call, *Exchange) error
 func (c *Call) runFilters(ex *Exchange, phase func(*Hooks) filter) error {
 	for _, slot := range ex.Route.slots {
 		if instance := slot.pick(c); instance != nil && phase(&instance.Hooks) != nil {
-			if err := c.RunFilter(instance.Kind.Name, ex, phase(&instance.Hooks)); err != nil {
+			if err := c.runHook(instance, ex, phase(&instance.Hooks)); err != nil {
 				return err
 			}
 		}
@@ -65,9 +65,16 @@ func (c *Call) runFilters(ex *Exchange, phase func(*Hooks) filter) error {
 		if scope.Route == nil && (scope.Service == nil || scope.Service == ex.Route.Service) && c.instanceOn(ex.Route, instance.Kind) != nil {
 			continue
 		}
-		if err := c.RunFilter(instance.Kind.Name, ex, phase(&instance.Hooks)); err != nil {
+		if err := c.runHook(instance, ex, phase(&instance.Hooks)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *Call) runHook(instance *Instance, ex *Exchange, run filter) error {
+	if instance.Chains {
+		return run(c, ex)
+	}
+	return c.RunFilter(instance.Kind.Name, ex, run)
 }

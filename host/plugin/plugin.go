@@ -69,6 +69,8 @@ type Hooks struct {
 	FilterRequest, FilterResponse func(*Call, *Exchange) error
 	// FilteredTools are those that a filter is kept to, which plain HTTP would get past.
 	FilteredTools []string
+	// Chains says that they stand for several filters, and run each through Call.RunFilter.
+	Chains bool
 	// Request and Response work on the HTTP messages as the upstream has them.
 	// Whoever adds a secret to the request adds it to Exchange.Secrets too.
 	Request, Response func(*Call, *Exchange) error

@@ -58,8 +58,7 @@ type Inspector interface {
 	After(call *Call, stage Stage, ex *Exchange)
 }
 
-// RunFilter runs one filter as a stage of the call. A hook that stands for
-// several filters runs each through it, and is then no stage itself.
+// RunFilter runs one filter as a stage of the call.
 func (c *Call) RunFilter(name string, ex *Exchange, run func(*Call, *Exchange) error) error {
 	if !c.Logged(ex.Route) {
 		return run(c, ex)
@@ -70,14 +69,11 @@ func (c *Call) RunFilter(name string, ex *Exchange, run func(*Call, *Exchange) e
 		c.mu.Unlock()
 	}
 	stage := Stage{Phase: ex.phase, Name: name, Route: ex.Route, Before: len(ex.Body(ex.phase)), Started: time.Now()}
-	ex.staged = false
 	stage.Err = run(c, ex)
-	if !ex.staged {
-		stage.Latency, stage.After, ex.staged = time.Since(stage.Started), len(ex.Body(ex.phase)), true
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.addStage(stage, ex)
-	}
+	stage.Latency, stage.After = time.Since(stage.Started), len(ex.Body(ex.phase))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.addStage(stage, ex)
 	return stage.Err
 }
 

@@ -159,6 +159,12 @@ services:
 	want(t, f.call("put", arguments, "X-Pass: hush3-of-ada"), map[string]string{"stages.1.error": "rate limit exceeded"})
 }
 
+func TestEachFilterOfAChainIsAStage(t *testing.T) {
+	f := start(t, plain, hosttest.NewAPI(t, hosttest.JSON(`[{"a":1},{"a":2}]`)).URL,
+		"{name: wasm, config: {filters: [{builtin: redact, timeout_ms: 60000}, {builtin: table, timeout_ms: 60000}]}},")
+	want(t, f.call("get", ""), map[string]string{"stages.#.name": `["GET","redact","table"]`})
+}
+
 func TestGuardsSeeTheBrowsersAddress(t *testing.T) {
 	url := hosttest.NewAPI(t, hosttest.JSON("{}")).URL
 	for list, isError := range map[string]string{"allow": "false", "deny": "true"} {

@@ -44,7 +44,7 @@ func newChain(setup *plugin.Setup, route *plugin.Route, all []*loaded) *chain {
 }
 
 func (c *chain) hooks() plugin.Hooks {
-	hooks := plugin.Hooks{FilterRequest: c.filterRequest}
+	hooks := plugin.Hooks{FilterRequest: c.filterRequest, Chains: true}
 	if len(c.links[sandbox.OnResponse]) > 0 {
 		hooks.FilterResponse, hooks.NeedsBody = c.filterResponse, c.filtersResponse
 	}
