@@ -59,6 +59,8 @@ func Define[C any](name string, priority int, role Role, build func(*Setup, *C) 
 type Hooks struct {
 	// Access runs once a call, before the body is read.
 	Access func(*Call) error
+	// CredentialHeaders are those that Access checks. A listener withholds them from all of its upstreams.
+	CredentialHeaders []string
 	// Tool runs once it is known which tool is called, and that it exists. prefix
 	// is the part of the name that a listener has put before an MCP server's own.
 	Tool func(call *Call, name, prefix string) error

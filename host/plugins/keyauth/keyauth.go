@@ -65,7 +65,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	if cfg.Realm != "" {
 		g.challenge += " realm=" + strconv.Quote(cfg.Realm)
 	}
-	return plugin.Hooks{Access: g.access}
+	return plugin.Hooks{Access: g.access, CredentialHeaders: cfg.KeyNames}
 }
 
 type keysKey struct{ *config.Config }

@@ -226,7 +226,7 @@ func TestOneServersCredentialGoesToNoOther(t *testing.T) {
 	trusted, other, issuer := startPeer(t, "trusted", newEra), startPeer(t, "other", newEra), hosttest.NewIssuer(t)
 	forwarding := fmt.Sprintf("{name: openid-connect, config: {issuer: %q, hide_credentials: false}}", issuer.URL)
 	g := hosttest.Start(t, listener("")+"services:\n"+
-		passthrough("trusted", trusted.URL, "server: {prefix: a_}", forwarding)+passthrough("other", other.URL, "server: {prefix: b_}"))
+		passthrough("trusted", trusted.URL, "server: {prefix: a_}", forwarding)+passthrough("other", other.URL, "server: {prefix: b_, forward_client_headers: true}"))
 	token := issuer.Bearer(nil)
 	g.ToolNames("/all", token)
 	g.Post("/all", `[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a_echo"}},{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"b_echo"}}]`, token)

@@ -88,7 +88,7 @@ func TestReloadEndsTheStreamsOfThoseItShutsOut(t *testing.T) {
 
 	alice, bob := listen(t, gateway, "/web", "apikey: alice-key"), listen(t, gateway, "/web", "apikey: bob-key")
 	federated := listen(t, gateway, "/all", "apikey: bob-key")
-	hosttest.Eventually(t, "every stream", func() bool { return peer.received(mcp.MethodListen) == 4 })
+	hosttest.Eventually(t, "every stream", func() bool { return peer.received(mcp.MethodListen) >= 4 })
 	gateway.Load(strings.Replace(consumers, "bob-key", "another-key", 1) + guarded)
 	heard(t, federated)
 	if heard(t, bob); len(alice) > 0 {

@@ -18,6 +18,8 @@ type endpoint struct {
 	*instance
 	route   *plugin.Route
 	maxBody int
+	// withheld are the headers in which the guards of a listener's sources find credentials.
+	withheld []string
 	// entry is what the transport calls; it leads to ServeMCP, and that to handler.
 	entry, handler mcp.Handler
 	// search is set for server.tool_search.
@@ -35,6 +37,9 @@ func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugi
 		return changes, changes.Close
 	})
 	e := &endpoint{instance: in, route: route, maxBody: plugin.MaxBody, handler: &mcp.Server{Tools: tools, Changes: changes}}
+	if in.Mode == modeListener {
+		e.withheld = credentialHeadersOf(sources)
+	}
 	if in.MaxRequestBodySize > 0 {
 		e.maxBody = min(in.MaxRequestBodySize, plugin.MaxBody)
 	}
@@ -69,6 +74,9 @@ func (e *endpoint) serve(call *plugin.Call) {
 		refusal := plugin.AsRefusal(err)
 		mcp.RefuseHTTP(call.HTTP, refusal.Status, refusal.Message)
 		return
+	}
+	for _, name := range e.withheld { // what is meant for one source must not reach another
+		call.WithholdHeader(name)
 	}
 	mcp.ServeHTTP(call, call.HTTP, body, e.entry)
 }

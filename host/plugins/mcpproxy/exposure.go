@@ -107,6 +107,19 @@ func sameGuard(a, b *config.Plugin) bool {
 		reflect.DeepEqual(a.Config.Any(), b.Config.Any())
 }
 
+func credentialHeadersOf(sources []*instance) (names []string) {
+	for _, source := range sources {
+		if route := source.firstRoute(); route != nil {
+			route.Find(func(guard *plugin.Instance) bool {
+				names = append(names, guard.CredentialHeaders...)
+				return false
+			})
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // speaksMCP tells an MCP request from a plain one, on a route that serves both.
 func speaksMCP(call *plugin.Call) bool {
 	header := &call.HTTP.Request.Header

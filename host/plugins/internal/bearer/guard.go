@@ -72,7 +72,7 @@ func (g *Guard) Hooks(setup *plugin.Setup) plugin.Hooks {
 	if g.Exchange != nil {
 		g.Exchange.prepare(setup)
 	}
-	return plugin.Hooks{Access: g.access}
+	return plugin.Hooks{Access: g.access, CredentialHeaders: []string{fasthttp.HeaderAuthorization}}
 }
 
 func (g *Guard) access(call *plugin.Call) error {
