@@ -38,9 +38,9 @@ func listen(t *testing.T, gateway *hosttest.Gateway, path string, headers ...str
 	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatalf("listening gave %v, %v", response, err)
 	}
+	t.Cleanup(func() { _ = response.Body.Close() })
 	ended := make(chan string, 1)
 	go func() {
-		defer response.Body.Close()
 		text, _ := io.ReadAll(response.Body)
 		ended <- string(text)
 	}()
