@@ -148,18 +148,22 @@ func TestLimitAnswersByWhereItStands(t *testing.T) {
 	}
 }
 
-func TestOwnRouteIsNoWayAroundAListenersLimitOrFilter(t *testing.T) {
+func TestOwnRouteIsNoWayAroundAListenersFilter(t *testing.T) {
 	t.Parallel()
 	peer := startPeer(t, "web", newEra)
-	for _, plugin := range []string{"{name: rate-limiting, config: {year: 9}}", "{name: jq, config: " + removeSSN + "}"} {
-		gateway := hosttest.Start(t, listener("", plugin)+"services:\n"+restSource(t, "weather")+passthrough("web", peer.URL, "")+passthrough("alike", peer.URL, "", plugin))
-		gateway.Do("GET", "/rest", "").Want(t, 403)
-		gateway.Call("/web", "user", `{}`).Want(t, 403)
-		gateway.Call("/alike", "user", `{}`).Want(t, 200)
+	const filter = "{name: jq, config: " + removeSSN + "}"
+	gateway := hosttest.Start(t, listener("", filter)+"services:\n"+restSource(t, "weather")+passthrough("web", peer.URL, "")+passthrough("alike", peer.URL, "", filter))
+	gateway.Do("GET", "/rest", "").Want(t, 403)
+	gateway.Call("/web", "user", `{}`).Want(t, 403)
+	gateway.Call("/alike", "user", `{}`).Want(t, 200)
 
-		gateway.Load("plugins: [" + plugin + "]\n" + listener("") + "services:\n" + restSource(t, "weather"))
+	for what, yaml := range map[string]string{
+		"a global filter":         "plugins: [" + filter + "]\n" + listener(""),
+		"a listener's rate limit": listener("", "{name: rate-limiting, config: {year: 9}}"),
+	} {
+		gateway.Load(yaml + "services:\n" + restSource(t, "weather"))
 		if reply := gateway.Do("GET", "/rest", ""); reply.Status == 403 {
-			t.Errorf("a global %s closed the route", plugin)
+			t.Errorf("%s closed the route", what)
 		}
 	}
 	hosttest.Start(t, listener("")+"services:\n"+restSource(t, "weather, jq: "+removeSSN)).Do("GET", "/rest", "").Want(t, 403)

@@ -55,14 +55,16 @@ func (in *instance) passthrough(route *plugin.Route) *plugin.Endpoint {
 		return endpoint
 	}
 	return &plugin.Endpoint{Serve: func(call *plugin.Call) {
-		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards, limits or filters this route lacks")
+		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards or filters this route lacks")
 	}}
 }
 
-// guardsMoreThan reports whether the listener has a guard, a limit or a filter that route lacks.
+// guardsMoreThan reports whether the listener has a guard or a filter that route
+// lacks. A rate limit is neither: it hides nothing, and is often meant for agents alone.
 func (in *instance) guardsMoreThan(route *plugin.Route) bool {
 	lacking := func(guard *plugin.Instance) bool {
-		guards := guard.Kind.Role != plugin.Other || guard.FilterRequest != nil || guard.FilterResponse != nil
+		role := guard.Kind.Role
+		guards := role == plugin.Authenticates || role == plugin.Authorizes || guard.FilterRequest != nil || guard.FilterResponse != nil
 		return guards && route.Find(func(own *plugin.Instance) bool { return standsIn(own, guard, route) }) == nil
 	}
 	return slices.ContainsFunc(in.setup.Routes, func(listening *plugin.Route) bool {
@@ -93,10 +95,7 @@ func guardsPart(rival, route, listening *plugin.Route) bool {
 
 // standsIn reports whether a plugin on a tool's route does there what one of its listener's does.
 func standsIn(own, guard *plugin.Instance, route *plugin.Route) bool {
-	switch role, scope := guard.Kind.Role, guard.Config; {
-	case role == plugin.Limits:
-		return own.Kind.Role == role
-	case role == plugin.Other && scope.Route == nil && (scope.Service == nil || scope.Service == route.Service):
+	if scope := guard.Config; guard.Kind.Role == plugin.Other && scope.Route == nil && (scope.Service == nil || scope.Service == route.Service) {
 		return own.Kind == guard.Kind // it overrides the wider one at the listener too
 	}
 	return sameGuard(own.Config, guard.Config) // with other settings it may let pass what the listener's stops
