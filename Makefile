@@ -38,11 +38,12 @@ soak:
 	go test -tags interop -count 1 -timeout 30m -v ./examples/soak -calls $(SOAK_CALLS)
 
 # Every fuzz target in turn. A find is saved in its package's testdata/fuzz: commit it with the fix.
+# Shrinking is kept short, since by default it takes a minute for each new input.
 FUZZTIME ?= 1m
 
 fuzz:
 	grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' cmd filters guest-sdk host mcp | while IFS=': ' read -r file _ target; do \
-		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit 1; \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x || exit 1; \
 	done
 
 lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint

@@ -55,7 +55,7 @@ services:
     plugins:
     - name: ai-mcp-proxy
       tags: [team]
-      config: {mode: passthrough-listener, server: {prefix: new_, timeout: 4000}}
+      config: {mode: passthrough-listener, server: {prefix: new_, timeout: 4000, expose_rest: true}}
 - name: old
   url: http://UPSTREAM/old
   read_timeout: 200GENERATION
@@ -65,4 +65,4 @@ services:
     plugins:
     - name: ai-mcp-proxy
       tags: [team]
-      config: {mode: passthrough-listener, server: {prefix: old_, timeout: 4000}}
+      config: {mode: passthrough-listener, server: {prefix: old_, timeout: 4000, expose_rest: true}}
