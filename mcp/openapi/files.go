@@ -76,6 +76,11 @@ func (f *files) load(name, location string) (*document.Node, error) {
 
 // Resolve implements schema.Source.
 func (f *files) Resolve(ref *document.Node) (*document.Node, error) {
+	return f.resolve(ref, new(maxReferenceChain))
+}
+
+// resolve lets a pointer lead through as many other references as detours allows.
+func (f *files) resolve(ref *document.Node, detours *int) (*document.Node, error) {
 	if ref.String() == "" {
 		return nil, errors.New("it must be a string, quoted in YAML if it starts with #")
 	}
@@ -94,7 +99,20 @@ func (f *files) Resolve(ref *document.Node) (*document.Node, error) {
 	if target := f.index.Follow(root, fragment); target != nil {
 		return target, nil
 	}
-	return nil, errors.New("nothing is there")
+	node := root
+	for token := range strings.SplitSeq(strings.TrimPrefix(fragment, "/"), "/") {
+		for f.index.Follow(node, "/"+token) == nil {
+			detour := node.Get("$ref")
+			if *detours--; detour == nil || *detours < 0 {
+				return nil, errors.New("nothing is there")
+			}
+			if node, err = f.resolve(detour, detours); err != nil {
+				return nil, err
+			}
+		}
+		node = f.index.Follow(node, "/"+token)
+	}
+	return node, nil
 }
 
 // locate finds the file that another one names, if the document may read it.

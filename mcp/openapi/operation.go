@@ -69,7 +69,7 @@ func (l *loader) operation(method, path string, item, node *document.Node) *Oper
 		op.RequestBody = with(body, "required", document.NewBool(body.Get("required").Bool()))
 	}
 	var produced []string
-	for _, response := range fields(node.Get("responses")) {
+	for _, response := range fields(l.follow(node.Get("responses"))) {
 		if strings.HasPrefix(response.Key, "2") || response.Key == "default" && produced == nil {
 			for _, media := range fields(l.follow(response.Value).Get("content")) {
 				produced = append(produced, media.Key)
@@ -104,7 +104,7 @@ var ignoredHeaders = []string{"accept", "content-type", "authorization"}
 func (l *loader) parameters(op *Operation, item, node *document.Node) (list []*document.Node) {
 	type identity struct{ in, name string }
 	places := map[identity]int{}
-	for _, declared := range []*document.Node{item.Get("parameters"), node.Get("parameters")} {
+	for _, declared := range []*document.Node{l.follow(item.Get("parameters")), l.follow(node.Get("parameters"))} {
 		if declared.IsSet() && declared.Kind != document.Array {
 			l.warn(declared, "parameters must be a list")
 		}
@@ -118,6 +118,9 @@ func (l *loader) parameters(op *Operation, item, node *document.Node) (list []*d
 			}
 			schemes := l.api.schemesAt(id.in, id.name)
 			op.implied = append(op.implied, schemes...)
+			if parameter.Get("x-ms-skip-url-encoding").Bool() && id.in == "path" {
+				parameter = with(parameter, "allowReserved", document.NewBool(true))
+			}
 			switch place, inherited := places[id]; {
 			case schemes != nil, id.in == "header" && slices.Contains(ignoredHeaders, id.name):
 			case inherited:

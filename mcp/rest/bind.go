@@ -133,6 +133,10 @@ func (t *Tool) fillTemplate(req *Request) error {
 		if leavesItsSegment(view(req.Path[start:])) {
 			return fmt.Errorf(`%s: a part of the path cannot be empty, "." or ".."`, a.name)
 		}
+		if p.spans || a.style.reserved { // without empty segments, which servers merge
+			segments := slices.DeleteFunc(strings.Split(string(req.Path[start:]), "%2F"), func(segment string) bool { return segment == "" })
+			req.Path = append(req.Path[:start], strings.Join(segments, "/")...)
+		}
 	}
 	if len(t.template.query) > 0 && len(req.Query) > 0 {
 		req.Query = append(req.Query, '&')

@@ -84,6 +84,10 @@ var bindings = map[string]struct{ tool, arguments, want string }{
 	"label":               {inPath(`style: label, explode: true, schema: {type: array}`), `{"path_id":[3,4]}`, "/p/.3.4/x"},
 	"matrix":              {inPath(`style: matrix, explode: true, schema: {type: array}`), `{"path_id":[3,4]}`, "/p/;id=3;id=4/x"},
 	"matrix object":       {inPath(`style: matrix, schema: {type: object}`), `{"path_id":{"a":1}}`, "/p/;id=a,1/x"},
+	"reserved in a path":  {inPath(`allowReserved: true`), `{"path_id":"/a//b?c"}`, "/p/a/b%3Fc/x"},
+	"reserved parent":     {inPath(`allowReserved: true`), `{"path_id":"a/../b"}`, badPath},
+	"spanning values":     {`{path: '/{+a}/x/{b+}', parameters: [{name: a, in: path}]}`, `{"path_a":"p/1","path_b":"q/2"}`, "/p/1/x/q/2"},
+	"reserved in a query": {query(`allowReserved: true, schema: {type: array}`), `{"query_q":["a/b:c,d","&e=#+%2F"]}`, "/p?q=a/b:c,d&q=%26e%3D%23%2B%252F"},
 	"path with a query":   {`{path: '/r?beta=true#x', parameters: [{name: q, in: query}]}`, `{"query_q":"1"}`, "/r?beta=true&q=1"},
 	"query placeholder":   {`{path: '/r s?k={k}'}`, `{"path_k":"a&b"}`, "/r%20s?k=a%26b"},
 
@@ -157,6 +161,21 @@ func TestMultipart(t *testing.T) {
 	}
 	if want := `map[meta:[{"a":1}] n:[100] x%22%0D%0Ay:[z]] files.txt text/plain; charset=utf-8 "hi" a%22.png image/png "\x00\xff"`; got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestFilesAmongAlternativesGoAsFiles(t *testing.T) {
+	const file, files = `{type: string, format: binary}`, `{items: {format: binary}}`
+	const media = `{schema: {required: [one], properties: {one: {anyOf: [` + file + `, ` + files + `]},
+	  many: {anyOf: [{oneOf: [` + file + `, ` + files + `]}, {type: "null"}]}, link: {anyOf: [` + file + `, {type: string}]}}}}`
+	tool := compile(t, define(t, strings.ReplaceAll(`{method: POST, request_body: {content: {application/json: `+media+`, multipart/form-data: `+media+`}}}`, "\n\t", "")), rest.Options{})
+	var req rest.Request
+	if err := tool.Bind([]byte(`{"body":{"one":"aGk=","many":["aGk=","aGk="],"link":"text"}}`), &req); err != nil {
+		t.Fatal(err)
+	}
+	form, err := req.HTTP.MultipartForm()
+	if err != nil || len(form.File["one"]) != 1 || len(form.File["many"]) != 2 || fmt.Sprint(form.Value) != "map[link:[text]]" {
+		t.Errorf("%v: sent %s", err, req.HTTP.Body())
 	}
 }
 

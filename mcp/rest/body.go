@@ -67,15 +67,18 @@ func (c *compiler) bodyArgument() *argument {
 
 // rank orders the media types that an operation offers; the lowest is used.
 func (a *argument) rank() int {
+	const step = 4 // leaves room between the encodings
 	switch mediaType := essence(a.body.contentType); {
+	case a.body.encoding == asJSON && a.schema.NeedsFiles():
+		return step*int(asMultipart) + 1
 	case a.body.encoding == asForm && a.schema.HasFiles():
-		return 2*int(asMultipart) + 1
+		return step*int(asMultipart) + 2
 	case mediaType == "application/json-patch+json" && !a.schema.Accepts().Has(schema.Array):
-		return 2*int(asBytes) + 1
+		return step*int(asBytes) + 1
 	case mediaType == mediaJSON:
-		return 2*int(a.body.encoding) - 1
+		return step*int(a.body.encoding) - 1
 	}
-	return 2 * int(a.body.encoding)
+	return step * int(a.body.encoding)
 }
 
 // offer returns the body argument as one media type would have it.
@@ -120,7 +123,7 @@ func (c *compiler) fieldEncodings(b *body, encodings *document.Node) {
 	b.styles, b.partTypes = map[string]style{}, map[string]string{}
 	for _, field := range encodings.Fields {
 		b.encoded = append(b.encoded, field.Key)
-		if field.Value.Get("style").IsSet() || field.Value.Get("explode").IsSet() {
+		if field.Value.Get("style").IsSet() || field.Value.Get("explode").IsSet() || field.Value.Get("allowReserved").Bool() {
 			b.styles[field.Key] = c.style(field.Value, inQuery)
 		}
 		partType := field.Value.Get("contentType").String()

@@ -42,7 +42,7 @@ func (a *argument) parameterObject(media *document.Node) *document.Node {
 	if a.required {
 		node.Set("required", document.NewBool(true))
 	}
-	if a.schema.Accepts().Has(schema.Array|schema.Object) || a.style.name == label || a.style.name == matrix {
+	if a.schema.Accepts().Has(schema.Array|schema.Object) || a.style.name == label || a.style.name == matrix || a.style.reserved {
 		a.style.spell(node)
 	}
 	if a.style.json {
@@ -56,6 +56,9 @@ func (a *argument) parameterObject(media *document.Node) *document.Node {
 func (s style) spell(node *document.Node) {
 	node.Set("style", document.NewString(s.name))
 	node.Set("explode", document.NewBool(s.explode))
+	if s.reserved {
+		node.Set("allowReserved", document.NewBool(true))
+	}
 }
 
 func (a *argument) bodyObject(media *document.Node) *document.Node {

@@ -16,6 +16,7 @@ type style struct {
 	explode   bool
 	delimiter string // between the items of a value that is not exploded
 	json      bool   // the whole value is sent as JSON text
+	reserved  bool   // allowReserved: a value keeps its slashes, and in a query more
 }
 
 const (
@@ -35,7 +36,7 @@ var delimiters = map[string]string{
 }
 
 func (c *compiler) style(node *document.Node, in location) style {
-	s := style{name: node.Get("style").String()}
+	s := style{name: node.Get("style").String(), reserved: node.Get("allowReserved").Bool()}
 	if delimiters[s.name] == "" {
 		if s.name != "" {
 			c.mistake(node.Get("style").Pos, "style %q is none of form, simple, label, matrix, spaceDelimited, pipeDelimited, deepObject", s.name)
@@ -56,6 +57,18 @@ func verbatim(text string) string { return text }
 
 // escapeQuery writes a space as %20, which every server reads, unlike +.
 func escapeQuery(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// keepReserved restores the reserved characters that cannot end or split a pair.
+var keepReserved = strings.NewReplacer("%2F", "/", "%3A", ":", "%3F", "?", "%40", "@", "%21", "!", "%24", "$",
+	"%27", "'", "%28", "(", "%29", ")", "%2A", "*", "%2C", ",")
+
+// escapeValue escapes the value of a pair.
+func (s style) escapeValue(text string) string {
+	if s.reserved {
+		return keepReserved.Replace(escapeQuery(text))
+	}
+	return escapeQuery(text)
+}
 
 // textOf spells a value outside JSON. Containers stay JSON text.
 func textOf(value gjson.Result) string {
@@ -141,35 +154,35 @@ func (p *pairs) add(name string, value gjson.Result, s style) {
 	case value.Type == gjson.Null:
 	case value.Type != gjson.JSON || s.json:
 		p.begin(name)
-		p.out = s.appendJoined(p.out, value, "", "", escapeQuery)
+		p.out = s.appendJoined(p.out, value, "", "", s.escapeValue)
 	case s.name == deepObject:
-		p.addDeep(name, value)
+		p.addDeep(name, value, s)
 	case s.explode:
-		p.addExploded(name, value)
+		p.addExploded(name, value, s)
 	case len(value.Raw) > len("[]"):
 		p.begin(name)
-		p.out = s.appendJoined(p.out, value, s.delimiter, ",", escapeQuery)
+		p.out = s.appendJoined(p.out, value, s.delimiter, ",", s.escapeValue)
 	}
 }
 
-func (p *pairs) addExploded(name string, container gjson.Result) {
+func (p *pairs) addExploded(name string, container gjson.Result, s style) {
 	container.ForEach(func(key, member gjson.Result) bool {
 		switch base, _, _ := strings.Cut(key.Str, "["); {
 		case key.Type != gjson.String:
-			p.add(name, member, style{json: member.Type == gjson.JSON})
+			p.add(name, member, style{json: member.Type == gjson.JSON, reserved: s.reserved})
 		case containsFold(p.reserved, key.Str), containsFold(p.reserved, base):
 		default:
-			p.add(key.Str, member, style{explode: true, json: member.IsObject()})
+			p.add(key.Str, member, style{explode: true, json: member.IsObject(), reserved: s.reserved})
 		}
 		return !p.isFull()
 	})
 }
 
 // addDeep nests brackets as Rails, PHP and Stripe read them: a[b][0][c]=1.
-func (p *pairs) addDeep(name string, container gjson.Result) {
+func (p *pairs) addDeep(name string, container gjson.Result, s style) {
 	container.ForEach(func(key, member gjson.Result) bool {
 		if inner := name + "[" + key.String() + "]"; !containsFold(p.reserved, inner) {
-			p.add(inner, member, style{name: deepObject})
+			p.add(inner, member, s)
 		}
 		return !p.isFull()
 	})

@@ -17,6 +17,7 @@ type piece struct {
 	text     string
 	name     string
 	argument int
+	spans    bool // {+name} or {name+}: the value may be several segments
 }
 
 // CheckPath returns what keeps a text from being a tool's path, or nil.
@@ -42,10 +43,11 @@ func parsePieces(source string) (pieces []piece, err error) {
 	for source != "" {
 		text, rest, opened := strings.Cut(source, "{")
 		name, rest, closed := strings.Cut(rest, "}")
-		if opened && (!closed || name == "" || strings.Contains(name, "{")) {
+		spans := strings.HasPrefix(name, "+") || strings.HasSuffix(name, "+")
+		if name = strings.Trim(name, "+"); opened && (!closed || name == "" || strings.Contains(name, "{")) {
 			return nil, errors.New("write each placeholder as {name}")
 		}
-		pieces, source = append(pieces, piece{text: encodeLiteral(text), name: name}), rest
+		pieces, source = append(pieces, piece{text: encodeLiteral(text), name: name, spans: spans}), rest
 	}
 	return pieces, nil
 }

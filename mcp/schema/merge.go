@@ -93,6 +93,9 @@ func (r *Reader) mergeKeywords(s *Schema, part *document.Node) (leftover []*Sche
 		if !ok || value == nil {
 			continue
 		}
+		if known.form != anyValue {
+			value = r.included(value)
+		}
 		if value = r.expect(name, known.form, value); value == nil {
 			continue
 		}
@@ -104,6 +107,7 @@ func (r *Reader) mergeKeywords(s *Schema, part *document.Node) (leftover []*Sche
 		switch earlier := s.Keyword(name); {
 		case earlier == nil:
 			s.keywords = append(s.keywords, document.Field{Key: name, Value: value})
+		case name == "enum" && s.narrowEnum(value):
 		case known.asserts && !bytes.Equal(earlier.AppendJSON(nil), value.AppendJSON(nil)):
 			second := New(Any)
 			second.set(name, value)
@@ -111,6 +115,21 @@ func (r *Reader) mergeKeywords(s *Schema, part *document.Node) (leftover []*Sche
 		}
 	}
 	return leftover
+}
+
+// narrowEnum keeps the values that another enum has too, and reports whether there are any.
+func (s *Schema) narrowEnum(other *document.Node) bool {
+	allowed := map[string]bool{}
+	for _, item := range other.Items {
+		allowed[string(item.AppendJSON(nil))] = true
+	}
+	common := slices.DeleteFunc(slices.Clone(s.Keyword("enum").Items), func(item *document.Node) bool {
+		return !allowed[string(item.AppendJSON(nil))]
+	})
+	if len(common) > 0 {
+		s.set("enum", document.NewArray(common...))
+	}
+	return len(common) > 0
 }
 
 // mendEnum gives the values of an enum their declared type. In YAML, the 1 of
@@ -144,7 +163,7 @@ func (r *Reader) mergeMembers(s *Schema, parts []*document.Node) {
 	var items, additional []*document.Node
 	declared := map[string][]*document.Node{}
 	for _, part := range parts {
-		if properties := part.Get("properties"); properties.IsSet() && r.expect("properties", schemaMap, properties) != nil {
+		if properties := r.included(part.Get("properties")); properties.IsSet() && r.expect("properties", schemaMap, properties) != nil {
 			r.merged += len(properties.Fields)
 			for _, field := range properties.Fields {
 				if declared[field.Key] == nil {
@@ -190,7 +209,7 @@ func (r *Reader) mergeMembers(s *Schema, parts []*document.Node) {
 func (r *Reader) isWanted(member *Schema) bool { return r.Output || !member.readOnly }
 
 func (r *Reader) requiredOf(part *document.Node) (names []string) {
-	required := part.Get("required")
+	required := r.included(part.Get("required"))
 	if !required.IsSet() || required.Kind == document.Bool {
 		return nil
 	}
@@ -296,6 +315,11 @@ func (s *Schema) settle() {
 	s.accepts = s.types
 	if s.union != nil {
 		s.accepts &= typesOfUnion(s.union)
+	}
+	s.fileUnion = slices.ContainsFunc(s.union, (*Schema).IsFile)
+	for _, alternative := range s.union {
+		s.fileUnion = s.fileUnion && (alternative.holdsFiles() || alternative.accepts == Null)
+		s.unionItems = cmp.Or(s.unionItems, alternative.Items())
 	}
 	s.intricate = len(s.union)+len(s.rare) > 0
 	for _, field := range s.keywords {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -111,6 +112,15 @@ func (r *Reader) flatten(nodes ...*document.Node) []*document.Node {
 		visit(node)
 	}
 	return parts
+}
+
+// included follows a $ref that stands for a keyword's whole value. The standard
+// has none there, but the tools that bundle documents take one anywhere.
+func (r *Reader) included(value *document.Node) *document.Node {
+	if ref := value.Get("$ref"); ref.String() != "" {
+		return cmp.Or(r.resolve(ref), document.NewObject())
+	}
+	return value
 }
 
 func (r *Reader) listOf(part *document.Node, keyword string) []*document.Node {

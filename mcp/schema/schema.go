@@ -5,6 +5,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluice/sluice/mcp/document"
@@ -63,9 +64,11 @@ type Schema struct {
 	// Repeats and cycles are recognised by it.
 	shape *Schema
 
-	readOnly  bool
-	binary    bool
-	intricate bool // has assertions that only the library checks
+	readOnly   bool
+	binary     bool
+	intricate  bool    // has assertions that only the library checks
+	fileUnion  bool    // each alternative is a file, a list of files or null, and one is a file
+	unionItems *Schema // of the first alternative that has items
 
 	// plans is set where a schema may be far larger inlined than written. It
 	// remembers what fitted, since many operations share their schemas.
@@ -120,14 +123,15 @@ func Closed(properties []Property) *Schema {
 func (s *Schema) Accepts() Types { return s.accepts }
 
 // IsFile reports whether the schema stands for bytes rather than text.
-func (s *Schema) IsFile() bool { return s != nil && s.binary }
+func (s *Schema) IsFile() bool { return s != nil && (s.binary || s.fileUnion) }
 
-// Items returns the schema of an array's items, or nil.
+// Items returns the schema of an array's items, looking into the alternatives
+// too, or nil.
 func (s *Schema) Items() *Schema {
 	if s == nil {
 		return nil
 	}
-	return s.items
+	return cmp.Or(s.items, s.unionItems)
 }
 
 // Keyword returns the value of a keyword that holds no schema, or nil.
@@ -237,5 +241,12 @@ func (s *Schema) isLeaf() bool {
 
 // HasFiles reports whether any property of an object is a file or a list of files.
 func (s *Schema) HasFiles() bool {
-	return slices.ContainsFunc(s.properties, func(p Property) bool { return p.Schema.IsFile() || p.Schema.items.IsFile() })
+	return slices.ContainsFunc(s.properties, func(p Property) bool { return p.Schema.holdsFiles() })
 }
+
+// NeedsFiles reports whether a required property is.
+func (s *Schema) NeedsFiles() bool {
+	return slices.ContainsFunc(s.properties, func(p Property) bool { return p.Required && p.Schema.holdsFiles() })
+}
+
+func (s *Schema) holdsFiles() bool { return s.IsFile() || s.Items().IsFile() }
