@@ -27,7 +27,7 @@ func (s Selector) conditions() []condition {
 		{"tag", s.Tags, func(op *Operation) []string { return op.Tags }},
 		{"operation", s.Operations, func(op *Operation) []string { return []string{op.OperationID, op.Name} }},
 		{"method", s.Methods, func(op *Operation) []string { return []string{op.Method} }},
-		{"path", s.Paths, func(op *Operation) []string { return []string{op.Path, op.Path[:strings.IndexAny(op.Path+"?", "?#")]} }},
+		{"path", s.Paths, func(op *Operation) []string { return []string{op.Path, op.barePath()} }},
 	}
 	return slices.DeleteFunc(all, func(c condition) bool { return len(c.patterns) == 0 })
 }

@@ -39,14 +39,24 @@ func (in *instance) addOperations() {
 	}
 	in.checkSchemes(api)
 	changes := in.sortEntries(api, written)
+	// One tool's own ACL may admit callers whom the default one keeps from all others.
+	someACL := slices.ContainsFunc(written, func(entry ToolConfig) bool { return entry.ACL != nil })
+	open := map[*openapi.Operation]bool{}
 	for _, op := range in.chooseOperations(api) {
 		in.Tools = append(in.Tools, in.operationTool(api, op, changes[op]))
+		open[op] = !someACL && !restricts(changes[op])
 	}
+	in.fence = openapi.NewFence(slices.DeleteFunc(slices.Clone(api.Operations), func(op *openapi.Operation) bool { return open[op] }))
 	in.setup.OnLive(func() { // the document is many times the size of its tools
 		for i := range in.Tools {
 			in.Tools[i].operation, in.Tools[i].Parameters, in.Tools[i].RequestBody = nil, nil, nil
 		}
 	})
+}
+
+// restricts reports whether an entry may make its operation show or take less than the API does.
+func restricts(entry ToolConfig) bool {
+	return entry.JQ != nil || len(entry.Arguments)+len(entry.Query)+len(entry.Headers) > 0
 }
 
 func (in *instance) loadDocument() *openapi.API {

@@ -107,6 +107,45 @@ func TestEntriesOfToolsChangeOperations(t *testing.T) {
 	}
 }
 
+func TestPathArgumentsCannotSpellAClosedOperation(t *testing.T) {
+	api := hosttest.NewAPI(t, hosttest.JSON(`{}`))
+	g := hosttest.New(t, host.Options{})
+	hosttest.WriteFile(t, g.Dir, "users.yaml", `
+openapi: 3.0.0
+servers: [{url: /app}]
+paths:
+  /users/{id}: {get: {operationId: user}}
+  /users/{name}#again: {get: {operationId: closedTwin}}
+  /{kind}/{id}: {get: {operationId: closedWider}}
+  /users/admin: {get: {operationId: closedAdmin}}
+  /users/{id}/keys: {get: {operationId: closedKeys}}
+  /users/{id}:export: {get: {operationId: closedExport}}
+  /users/import: {post: {operationId: closedImport}}
+  /users/me: {get: {operationId: me}}`)
+	const exclude = "file: users.yaml, exclude: {operations: [closed*]}"
+	for settings, closed := range map[string][]string{
+		"":                                       {"admin", "ADMIN", "admin/", "7/keys", "7:export"},
+		"tools: [{name: me, acl: {allow: [a]}}]": {"admin", "me"},
+		"tools: [{name: me, query: {brief: ['1']}}]": {"me"},
+	} {
+		g.Load(openAPIConfig, api.URL, exclude, settings)
+		for _, id := range closed {
+			if reply := g.Call("/mcp", "user", `{"path_id":"`+id+`"}`); !strings.Contains(reply.Text(), "closed to this tool") {
+				t.Errorf("%s with %q gave %s", id, settings, reply.Body)
+			}
+		}
+	}
+	if sent := api.Requests(); len(sent) > 0 {
+		t.Errorf("the API got %+v", sent)
+	}
+	g.Load(openAPIConfig, api.URL, exclude, "")
+	for _, id := range []string{"7", "admins", "import", "me", "a/b"} {
+		if reply := g.Call("/mcp", "user", `{"path_id":"`+id+`"}`); reply.Text() != "{}" {
+			t.Errorf("%s gave %s", id, reply.Body)
+		}
+	}
+}
+
 func TestMistakesInAnOpenAPIBlock(t *testing.T) {
 	g, api := startShop(t, "", "", "")
 	const file = "file: shop.yaml, "

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/openapi"
 )
 
 // Kind is the plugin.
@@ -25,6 +26,8 @@ type instance struct {
 	generation string
 	// servers has a route for each origin that only the OpenAPI document names.
 	servers map[string]*plugin.Route
+	// fence surrounds the document's operations that are left out or guarded, or is nil.
+	fence *openapi.Fence
 }
 
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {

@@ -44,7 +44,7 @@ func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request
 	if !t.binding.Match(ex.Request.Path, ex.Match) {
 		return mcp.ToolError("the path arguments do not have the form that this API accepts")
 	}
-	if t.binding.Rival(ex.Request.Path) != nil {
+	if t.binding.Rival(ex.Request.Path) != nil || t.strays != nil && t.strays(ex.Request.Path) {
 		return mcp.ToolError("the path arguments lead to a part of the API that is closed to this tool")
 	}
 	ex.SetPath(ex.Request.Path)

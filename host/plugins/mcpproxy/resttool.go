@@ -37,6 +37,8 @@ type restTool struct {
 	writes  bool
 	// forwardHeaders is server.forward_client_headers.
 	forwardHeaders *bool
+	// strays reports whether a filled path is that of a closed operation, or is nil.
+	strays func(path []byte) bool
 	// shownHeaders chooses among the reply's headers, or is nil.
 	shownHeaders func(name string) bool
 }
