@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,25 +13,33 @@ import (
 	"github.com/sluice/sluice/mcp/mcptest"
 )
 
-var yamlBlock = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
-
-// TestManualsConfigurationsLoad takes every whole configuration in the manual.
-func TestManualsConfigurationsLoad(t *testing.T) {
-	root := mcptest.Root(t)
+// manual returns the text of each page, by its path.
+func manual(t *testing.T) map[string]string {
+	root, texts := mcptest.Root(t), map[string]string{}
 	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	loaded := 0
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+	for _, page := range append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "guest-sdk", "ABI.md")) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, block := range yamlBlock.FindAllSubmatch(text, -1) {
-			if !strings.Contains(string(block[1]), "_format_version") {
+		texts[page] = string(text)
+	}
+	return texts
+}
+
+var yamlBlock = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
+
+// TestManualsConfigurationsLoad takes every whole configuration in the manual.
+func TestManualsConfigurationsLoad(t *testing.T) {
+	loaded := 0
+	for page, text := range manual(t) {
+		for _, block := range yamlBlock.FindAllStringSubmatch(text, -1) {
+			if !strings.Contains(block[1], "_format_version") {
 				continue
 			}
 			loaded++
 			snapshot, err := host.New(host.Options{}).Check(host.Input{
-				Sources:  []config.Source{{Name: page, Data: block[1]}},
+				Sources:  []config.Source{{Name: page, Data: []byte(block[1])}},
 				Env:      exampleVariable,
 				ReadFile: os.ReadFile,
 			})
@@ -42,6 +51,41 @@ func TestManualsConfigurationsLoad(t *testing.T) {
 	if loaded == 0 {
 		t.Error("the manual has no configuration")
 	}
+}
+
+var (
+	codeBlock    = regexp.MustCompile("(?ms)^ *```.*?^ *```")
+	link         = regexp.MustCompile(`\]\(([^):]+)\)`)
+	heading      = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchors = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+func TestManualsLinksResolve(t *testing.T) {
+	pages, links := manual(t), 0
+	for page, text := range pages {
+		for _, found := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
+			links++
+			target := page
+			file, anchor, _ := strings.Cut(found[1], "#")
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+			if _, err := os.Stat(target); err != nil || anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+				t.Errorf("%s: the link to %s leads nowhere", page, found[1])
+			}
+		}
+	}
+	if links == 0 {
+		t.Error("the manual has no links")
+	}
+}
+
+// anchors returns those that GitHub gives a page's headings.
+func anchors(text string) (all []string) {
+	for _, found := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
+		all = append(all, strings.ReplaceAll(notInAnchors.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-"))
+	}
+	return all
 }
 
 func exampleVariable(name string) (string, bool) {
