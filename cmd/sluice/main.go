@@ -1,5 +1,5 @@
 // Command sluice is the gateway's command line. It holds flags and printing
-// only; the work is in host and mcp.
+// only; the work is in host and mcp. It may import any package of this module.
 package main
 
 import (

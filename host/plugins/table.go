@@ -1,5 +1,6 @@
 // Package plugins lists the plugins that the gateway has. Each is a package
-// below this one, written against host/plugin.
+// below this one, written against host/plugin. Only this package imports them
+// all; what several share is under internal.
 package plugins
 
 import (

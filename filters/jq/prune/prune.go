@@ -2,7 +2,8 @@
 // read, and copies only those to a tape for package jq, in the pass that
 // validates the body. What the program only passes on crosses as JSON text, in
 // one piece. Where it is unsure, it copies everything. It runs in the host and
-// is no part of the Wasm module.
+// is no part of the Wasm module. It imports nothing of this module outside
+// filters/jq.
 package prune
 
 import (

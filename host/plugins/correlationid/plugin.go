@@ -1,5 +1,6 @@
 // Package correlationid is Kong's correlation-id: it gives each call an id,
-// unless the client sent one, for the upstream, the log and the client.
+// unless the client sent one, for the upstream, the log and the client. It may
+// import no other plugin.
 package correlationid
 
 import (

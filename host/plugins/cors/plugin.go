@@ -1,6 +1,6 @@
 // Package cors is Kong's cors: it tells browsers which pages may use a route.
 // On an MCP endpoint it adds the protocol's headers, and the origins that it
-// names pass the endpoint's Origin check.
+// names pass the endpoint's Origin check. It may import no other plugin.
 package cors
 
 import (

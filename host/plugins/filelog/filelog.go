@@ -1,4 +1,5 @@
-// Package filelog is the file-log plugin: one line of JSON for each request.
+// Package filelog is the file-log plugin: one line of JSON for each request. It
+// may import no other plugin.
 package filelog
 
 import (

@@ -1,5 +1,5 @@
 // Package httplog is the http-log plugin: the record that file-log writes, sent
-// to an HTTP endpoint.
+// to an HTTP endpoint. It may import no other plugin.
 package httplog
 
 import (

@@ -1,6 +1,7 @@
 // Package jq is Kong's jq plugin, a tool's own jq, and the [Sandbox] for
 // programs that callers bring. It feeds the evaluator in filters/jq, which runs
-// in the built-in Wasm module unless the operator says otherwise.
+// in the built-in Wasm module unless the operator says otherwise. It may import
+// no other plugin.
 package jq
 
 import (

@@ -1,6 +1,7 @@
 // Package mcpproxy is the ai-mcp-proxy plugin: it makes a route an MCP endpoint.
 // A request starts in endpoint.go, and a REST tool's call goes on in restcall.go;
-// what is for another MCP server, in remote.go.
+// what is for another MCP server, in remote.go. Of the other plugins it may
+// import only jq.
 package mcpproxy
 
 import (

@@ -2,7 +2,8 @@
 // with one below it for each filter and each trip, exported as OTLP over HTTP.
 //
 // Spans are encoded from the call's Record when it is over. The OpenTelemetry
-// SDK would cost a call more than the rest of the gateway does.
+// SDK would cost a call more than the rest of the gateway does. It may import no
+// other plugin.
 package opentelemetry
 
 import (

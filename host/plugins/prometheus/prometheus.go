@@ -1,6 +1,6 @@
 // Package prometheus is the prometheus plugin, which counts calls under Kong's
 // metric names and filters under ours. host/admin serves them, with those that
-// need no plugin, at /metrics.
+// need no plugin, at /metrics. It may import no other plugin.
 package prometheus
 
 import (

@@ -1,6 +1,7 @@
 // Package proxycache is Kong's proxy-cache and proxy-cache-advanced, which
 // differ only in name here. It answers a repeated request without the upstream.
 // What it keeps is the upstream's own reply, so filters still run on each call.
+// It may import no other plugin.
 package proxycache
 
 import (

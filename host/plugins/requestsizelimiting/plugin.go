@@ -1,5 +1,6 @@
 // Package requestsizelimiting is Kong's request-size-limiting: it refuses a
-// request whose body is over a size, without holding the body in memory.
+// request whose body is over a size, without holding the body in memory. It may
+// import no other plugin.
 package requestsizelimiting
 
 import (

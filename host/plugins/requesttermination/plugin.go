@@ -1,6 +1,7 @@
 // Package requesttermination is Kong's request-termination: the gateway answers
 // by itself. An error status closes the route. Any other stands in for the
-// upstream's reply, so that a route without a service can back a tool.
+// upstream's reply, so that a route without a service can back a tool. It may
+// import no other plugin.
 package requesttermination
 
 import (

@@ -1,5 +1,6 @@
 // Package requesttransformer is Kong's request-transformer: it edits a request
-// on its way to the upstream. The rules are in internal/transform.
+// on its way to the upstream. The rules are in internal/transform. It may import
+// no other plugin.
 package requesttransformer
 
 import (

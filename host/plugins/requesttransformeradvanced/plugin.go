@@ -1,6 +1,6 @@
 // Package requesttransformeradvanced is Kong's request-transformer-advanced,
 // which adds JSON types, nested names and an allow list to request-transformer.
-// The rules are in internal/transform.
+// The rules are in internal/transform. It may import no other plugin.
 package requesttransformeradvanced
 
 import (

@@ -1,5 +1,6 @@
 // Package responsetransformer is Kong's response-transformer: it edits a
-// reply's headers and top-level JSON fields. The rules are in internal/transform.
+// reply's headers and top-level JSON fields. The rules are in
+// internal/transform. It may import no other plugin.
 package responsetransformer
 
 import (

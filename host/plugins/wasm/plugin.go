@@ -1,5 +1,6 @@
 // Package wasm is the plugin that runs Wasm filters, the operator's own and the
 // built-in ones, in order. It shows a call to the sandbox as the ABI's fields.
+// It may import no other plugin.
 package wasm
 
 import (

@@ -1,5 +1,6 @@
 // Package internal holds the source of the packages below it, by which the
-// sandbox tells whether a cached module was rewritten as it would be now.
+// sandbox tells whether a cached module was rewritten as it would be now. It
+// imports only the standard library.
 package internal
 
 import (
