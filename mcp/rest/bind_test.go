@@ -166,9 +166,12 @@ func TestMultipart(t *testing.T) {
 
 func TestFilesAmongAlternativesGoAsFiles(t *testing.T) {
 	const file, files = `{type: string, format: binary}`, `{items: {format: binary}}`
-	const media = `{schema: {required: [one], properties: {one: {anyOf: [` + file + `, ` + files + `]},
+	const media = `{schema: {properties: {one: {anyOf: [` + file + `, ` + files + `]},
 	  many: {anyOf: [{oneOf: [` + file + `, ` + files + `]}, {type: "null"}]}, link: {anyOf: [` + file + `, {type: string}]}}}}`
 	tool := compile(t, define(t, strings.ReplaceAll(`{method: POST, request_body: {content: {application/json: `+media+`, multipart/form-data: `+media+`}}}`, "\n\t", "")), rest.Options{})
+	if got := bind(tool, `{"body":{"link":"text","many":null}}`); !strings.HasSuffix(got, `|application/json|{"link":"text","many":null}`) {
+		t.Errorf("without a file it sent %s", got)
+	}
 	var req rest.Request
 	if err := tool.Bind([]byte(`{"body":{"one":"aGk=","many":["aGk=","aGk="],"link":"text"}}`), &req); err != nil {
 		t.Fatal(err)

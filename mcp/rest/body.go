@@ -35,6 +35,7 @@ type body struct {
 	partTypes   map[string]string // of a multipart body's parts
 	withheld    []string          // members that no caller may set
 	pinned      []string          // members that are always sent, as "name":value
+	forFiles    *body             // the multipart body that replaces JSON in a call that has a file
 }
 
 func (c *compiler) bodyArgument() *argument {
@@ -59,6 +60,11 @@ func (c *compiler) bodyArgument() *argument {
 		return nil
 	}
 	a := slices.MinFunc(offers, func(a, b *argument) int { return a.rank() - b.rank() })
+	for _, offer := range offers {
+		if a.body.encoding == asJSON && a.schema.HasFiles() && offer.body.encoding == asMultipart && offer.schema.HasFiles() {
+			a.body.forFiles = offer.body
+		}
+	}
 	a.schema = a.schema.Described(node.Get("description").String())
 	// Kong requires a body unless told otherwise.
 	a.required = !node.Get("required").IsSet() || node.Get("required").Bool()
@@ -67,18 +73,15 @@ func (c *compiler) bodyArgument() *argument {
 
 // rank orders the media types that an operation offers; the lowest is used.
 func (a *argument) rank() int {
-	const step = 4 // leaves room between the encodings
 	switch mediaType := essence(a.body.contentType); {
-	case a.body.encoding == asJSON && a.schema.NeedsFiles():
-		return step*int(asMultipart) + 1
 	case a.body.encoding == asForm && a.schema.HasFiles():
-		return step*int(asMultipart) + 2
+		return 2*int(asMultipart) + 1
 	case mediaType == "application/json-patch+json" && !a.schema.Accepts().Has(schema.Array):
-		return step*int(asBytes) + 1
+		return 2*int(asBytes) + 1
 	case mediaType == mediaJSON:
-		return step*int(a.body.encoding) - 1
+		return 2*int(a.body.encoding) - 1
 	}
-	return step * int(a.body.encoding)
+	return 2 * int(a.body.encoding)
 }
 
 // offer returns the body argument as one media type would have it.
@@ -140,6 +143,9 @@ func (b *body) encode(value gjson.Result, s *schema.Schema, req *fasthttp.Reques
 	}
 	if b.withheld != nil {
 		value = b.withPinned(value)
+	}
+	if b.forFiles != nil && givesFiles(value, s) {
+		b = b.forFiles
 	}
 	req.Header.SetContentType(b.contentType)
 	switch b.encoding {

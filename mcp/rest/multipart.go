@@ -38,6 +38,15 @@ func (b *body) encodeMultipart(object gjson.Result, s *schema.Schema, req *fasth
 	return parts.Close()
 }
 
+func givesFiles(object gjson.Result, s *schema.Schema) bool {
+	for key, value := range object.All() {
+		if value.Type != gjson.Null && s.Member(key.Str).HoldsFiles() {
+			return true
+		}
+	}
+	return false
+}
+
 // partNames escapes a name as browsers do.
 var partNames = strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A", `\`, `\\`)
 

@@ -22,20 +22,19 @@ func Standalone(def Definition, profile Profile) (parameters, requestBody *docum
 		if err != nil { // beyond the limits of a file, so it could not be loaded again
 			published = document.NewObject()
 		}
-		media := document.NewObject(document.Field{Key: "schema", Value: published})
 		if a.in == inBody {
-			requestBody = a.bodyObject(media)
+			requestBody = a.bodyObject(published)
 			continue
 		}
 		if parameters == nil {
 			parameters = document.NewArray()
 		}
-		parameters.Items = append(parameters.Items, a.parameterObject(media))
+		parameters.Items = append(parameters.Items, a.parameterObject(published))
 	}
 	return parameters, requestBody
 }
 
-func (a *argument) parameterObject(media *document.Node) *document.Node {
+func (a *argument) parameterObject(published *document.Node) *document.Node {
 	node := document.NewObject()
 	node.Set("name", document.NewString(a.wireName))
 	node.Set("in", document.NewString(string(a.in)))
@@ -46,9 +45,10 @@ func (a *argument) parameterObject(media *document.Node) *document.Node {
 		a.style.spell(node)
 	}
 	if a.style.json {
+		media := document.NewObject(document.Field{Key: "schema", Value: published})
 		node.Set("content", document.NewObject(document.Field{Key: mediaJSON, Value: media}))
 	} else {
-		node.Set("schema", media.Get("schema"))
+		node.Set("schema", published)
 	}
 	return node
 }
@@ -61,14 +61,25 @@ func (s style) spell(node *document.Node) {
 	}
 }
 
-func (a *argument) bodyObject(media *document.Node) *document.Node {
-	encodings := document.NewObject()
-	for _, name := range a.body.encoded {
+func (a *argument) bodyObject(published *document.Node) *document.Node {
+	content := document.NewObject()
+	for b := a.body; b != nil; b = b.forFiles {
+		content.Set(b.contentType, b.mediaObject(published))
+	}
+	return document.NewObject(
+		document.Field{Key: "required", Value: document.NewBool(a.required)},
+		document.Field{Key: "content", Value: content},
+	)
+}
+
+func (b *body) mediaObject(published *document.Node) *document.Node {
+	media, encodings := document.NewObject(document.Field{Key: "schema", Value: published}), document.NewObject()
+	for _, name := range b.encoded {
 		field := document.NewObject()
-		if style, ok := a.body.styles[name]; ok {
+		if style, ok := b.styles[name]; ok {
 			style.spell(field)
 		}
-		if partType := a.body.partTypes[name]; partType != "" {
+		if partType := b.partTypes[name]; partType != "" {
 			field.Set("contentType", document.NewString(partType))
 		}
 		encodings.Set(name, field)
@@ -76,8 +87,5 @@ func (a *argument) bodyObject(media *document.Node) *document.Node {
 	if len(encodings.Fields) > 0 {
 		media.Set("encoding", encodings)
 	}
-	return document.NewObject(
-		document.Field{Key: "required", Value: document.NewBool(a.required)},
-		document.Field{Key: "content", Value: document.NewObject(document.Field{Key: a.body.contentType, Value: media})},
-	)
+	return media
 }

@@ -318,7 +318,7 @@ func (s *Schema) settle() {
 	}
 	s.fileUnion = slices.ContainsFunc(s.union, (*Schema).IsFile)
 	for _, alternative := range s.union {
-		s.fileUnion = s.fileUnion && (alternative.holdsFiles() || alternative.accepts == Null)
+		s.fileUnion = s.fileUnion && (alternative.HoldsFiles() || alternative.accepts == Null)
 		s.unionItems = cmp.Or(s.unionItems, alternative.Items())
 	}
 	s.intricate = len(s.union)+len(s.rare) > 0

@@ -241,12 +241,8 @@ func (s *Schema) isLeaf() bool {
 
 // HasFiles reports whether any property of an object is a file or a list of files.
 func (s *Schema) HasFiles() bool {
-	return slices.ContainsFunc(s.properties, func(p Property) bool { return p.Schema.holdsFiles() })
+	return slices.ContainsFunc(s.properties, func(p Property) bool { return p.Schema.HoldsFiles() })
 }
 
-// NeedsFiles reports whether a required property is.
-func (s *Schema) NeedsFiles() bool {
-	return slices.ContainsFunc(s.properties, func(p Property) bool { return p.Required && p.Schema.holdsFiles() })
-}
-
-func (s *Schema) holdsFiles() bool { return s.IsFile() || s.Items().IsFile() }
+// HoldsFiles reports whether the schema stands for a file or a list of files.
+func (s *Schema) HoldsFiles() bool { return s.IsFile() || s.Items().IsFile() }
