@@ -5,8 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/openapi"
 )
@@ -39,19 +41,31 @@ func (in *instance) addOperations() {
 	}
 	in.checkSchemes(api)
 	changes := in.sortEntries(api, written)
-	// One tool's own ACL may admit callers whom the default one keeps from all others.
-	someACL := slices.ContainsFunc(written, func(entry ToolConfig) bool { return entry.ACL != nil })
 	open := map[*openapi.Operation]bool{}
 	for _, op := range in.chooseOperations(api) {
 		in.Tools = append(in.Tools, in.operationTool(api, op, changes[op]))
-		open[op] = !someACL && !restricts(changes[op])
+		open[op] = !restricts(changes[op])
 	}
-	in.fence = openapi.NewFence(slices.DeleteFunc(slices.Clone(api.Operations), func(op *openapi.Operation) bool { return open[op] }))
+	in.fence = sync.OnceValue(func() *openapi.Fence {
+		if in.guardsSingleTools() {
+			return openapi.NewFence(api.Operations)
+		}
+		return openapi.NewFence(slices.DeleteFunc(slices.Clone(api.Operations), func(op *openapi.Operation) bool { return open[op] }))
+	})
 	in.setup.OnLive(func() { // the document is many times the size of its tools
+		in.fence = nil
 		for i := range in.Tools {
 			in.Tools[i].operation, in.Tools[i].Parameters, in.Tools[i].RequestBody = nil, nil, nil
 		}
 	})
+}
+
+// guardsSingleTools reports whether an ACL or a filter may hold for one tool and
+// not for the next. A tool's own ACL can also admit whom the default one refuses.
+func (in *instance) guardsSingleTools() bool {
+	selective := func(filter *plugin.Instance) bool { return len(filter.FilteredTools) > 0 }
+	return slices.ContainsFunc(in.Tools, func(tool ToolConfig) bool { return tool.ACL != nil }) ||
+		slices.ContainsFunc(in.setup.Routes, func(route *plugin.Route) bool { return route.Find(selective) != nil })
 }
 
 // restricts reports whether an entry may make its operation show or take less than the API does.

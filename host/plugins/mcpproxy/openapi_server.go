@@ -29,7 +29,7 @@ func (in *instance) bindOperation(tool *restTool, op *openapi.Operation) (err er
 		base = strings.TrimSuffix(op.Server.EscapedPath(), "/")
 	}
 	tool.binding = router.Direct(tool.route.Route, base+op.Path)
-	if crosses := in.fence.For(op); crosses != nil {
+	if crosses := in.fence().For(op); crosses != nil {
 		tool.strays = func(path []byte) bool { return crosses(strings.TrimPrefix(string(path), base)) }
 	}
 	return nil

@@ -135,6 +135,10 @@ paths:
 			}
 		}
 	}
+	g.Load(openAPIConfig+"    - {name: wasm, config: {filters: [{builtin: table, tools: [me]}]}}", api.URL, exclude, "")
+	if reply := g.Call("/mcp", "user", `{"path_id":"me"}`); !reply.IsError() {
+		t.Errorf("a filtered operation gave %s", reply.Body)
+	}
 	if sent := api.Requests(); len(sent) > 0 {
 		t.Errorf("the API got %+v", sent)
 	}

@@ -27,8 +27,9 @@ type instance struct {
 	generation string
 	// servers has a route for each origin that only the OpenAPI document names.
 	servers map[string]*plugin.Route
-	// fence surrounds the document's operations that are left out or guarded, or is nil.
-	fence *openapi.Fence
+	// fence surrounds the document's operations that are left out or guarded. It
+	// needs all plugins built.
+	fence func() *openapi.Fence
 }
 
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
