@@ -34,7 +34,7 @@ func listen(t *testing.T, gateway *hosttest.Gateway, path string, headers ...str
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
 	}
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the goroutine below closes it
+	response, err := http.DefaultClient.Do(request)
 	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatalf("listening gave %v, %v", response, err)
 	}
