@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/router"
-	"github.com/sluice/sluice/mcp/budget"
 )
 
 // handle is the whole life of a request.
@@ -89,12 +88,9 @@ func (c *client) end() {
 		c.call.HTTP.SetConnectionClose()
 		c.call.Refuse(plugin.Refuse(fasthttp.StatusInternalServerError, "An unexpected error occurred"))
 	}
-	switch {
-	case c.call.Streams():
+	if c.call.Streams() {
 		c.call.AfterStream(c.finish)
-	case len(c.call.HTTP.Response.Body()) > budget.Small:
-		c.finishLarge()
-	default:
+	} else {
 		c.finish()
 	}
 }
