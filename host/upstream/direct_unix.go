@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"syscall"
+
+	"github.com/sluice/sluice/host/internal/nowait"
 )
 
 // directIO makes the two kinds of system call that net.Conn does not offer.
@@ -61,7 +63,7 @@ func (d *directIO) step(fd uintptr) bool {
 		d.read(fd)
 		return !errors.Is(d.err, os.ErrDeadlineExceeded)
 	}
-	n, err := syscall.Write(int(fd), s.pending)
+	n, err := nowait.Write(fd, s.pending)
 	if err != nil {
 		return true
 	}
@@ -75,7 +77,7 @@ func (d *directIO) step(fd uintptr) bool {
 }
 
 func (d *directIO) read(fd uintptr) {
-	d.n, d.err = syscall.Read(int(fd), d.buffer)
+	d.n, d.err = nowait.Read(fd, d.buffer)
 	switch {
 	case d.n > 0:
 	case d.err == nil:

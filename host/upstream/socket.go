@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"github.com/sluice/sluice/host/internal/nowait"
 )
 
 // firstSlice is how long an exchange runs before it watches its context,
@@ -48,7 +50,7 @@ type socket struct {
 }
 
 func newSocket(tcp net.Conn) *socket {
-	s := &socket{Conn: tcp}
+	s := &socket{Conn: nowait.Wrap(tcp)}
 	s.direct.init(s)
 	return s
 }

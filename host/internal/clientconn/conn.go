@@ -1,6 +1,6 @@
 // Package clientconn is a client's connection as a context that ends when the
 // client leaves, which fasthttp does not notice while a handler runs. It also
-// bounds stalled writes. It imports nothing of the project.
+// bounds stalled writes. Of the project it imports only nowait.
 package clientconn
 
 import (
@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/host/internal/nowait"
 )
 
 const (
@@ -45,7 +47,7 @@ var start = time.Now()
 // New wraps a connection.
 func New(conn net.Conn) *Conn {
 	ctx, cancel := context.WithCancel(context.Background())
-	c := &Conn{Conn: conn, Context: ctx, cancel: cancel}
+	c := &Conn{Conn: nowait.Wrap(conn), Context: ctx, cancel: cancel}
 	c.writeRenewed.Store(int64(-deadlineSlack))
 	return c
 }
