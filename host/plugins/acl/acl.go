@@ -1,5 +1,5 @@
 // Package acl is the acl plugin: it admits callers to a route by their groups.
-// The ACLs of single tools are in mcpproxy.
+// The ACLs of single tools are in mcpproxy. It may import no other plugin.
 package acl
 
 import (

@@ -1,4 +1,5 @@
-// Package iprestriction is the ip-restriction plugin: it admits callers by their address.
+// Package iprestriction is the ip-restriction plugin: it admits callers by their
+// address. It may import no other plugin.
 package iprestriction
 
 import (

@@ -1,4 +1,5 @@
-// Package keyauth is the key-auth plugin: an API key names a consumer.
+// Package keyauth is the key-auth plugin: an API key names a consumer. It may
+// import no other plugin.
 package keyauth
 
 import (

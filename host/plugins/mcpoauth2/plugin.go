@@ -1,5 +1,6 @@
 // Package mcpoauth2 is the ai-mcp-oauth2 plugin: it makes a route the protected
-// resource of the MCP authorization specification. Package bearer checks the tokens.
+// resource of the MCP authorization specification. Package bearer checks the
+// tokens. It may import no other plugin.
 package mcpoauth2
 
 import (

@@ -1,5 +1,6 @@
 // Package openidconnect is the openid-connect plugin, for callers that bring an
-// access token. It logs nobody in. Package bearer checks the tokens.
+// access token. It logs nobody in. Package bearer checks the tokens. It may
+// import no other plugin.
 package openidconnect
 
 import (

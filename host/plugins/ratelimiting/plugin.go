@@ -1,5 +1,6 @@
 // Package ratelimiting is Kong's rate-limiting: so many calls in each second,
-// minute, hour, day, month or year. The counting is in internal/limiter.
+// minute, hour, day, month or year. The counting is in internal/limiter. It may
+// import no other plugin.
 package ratelimiting
 
 import (

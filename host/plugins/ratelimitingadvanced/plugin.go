@@ -1,5 +1,6 @@
 // Package ratelimitingadvanced is Kong's rate-limiting-advanced: windows of
-// any length, sliding or fixed. The counting is in internal/limiter.
+// any length, sliding or fixed. The counting is in internal/limiter. It may
+// import no other plugin.
 package ratelimitingadvanced
 
 import (

@@ -1,5 +1,5 @@
 // Package upstreamoauth is the upstream-oauth plugin: the gateway gets an access
-// token of its own, and sends it to the upstream.
+// token of its own, and sends it to the upstream. It may import no other plugin.
 package upstreamoauth
 
 import (
