@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/mcp/document"
 )
@@ -163,4 +164,9 @@ func isEmpty(node *document.Node) bool {
 	}
 	filled := slices.ContainsFunc(node.Fields, func(f document.Field) bool { return !isEmpty(f.Value) })
 	return !filled && len(node.Items) == 0 && (node.Text == "" || node.Kind == document.Bool && !node.Bool())
+}
+
+// Seconds returns a setting that counts seconds as a duration.
+func Seconds[N int | float64](count N) time.Duration {
+	return time.Duration(float64(count) * float64(time.Second))
 }

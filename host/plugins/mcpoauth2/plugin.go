@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/internal/bearer"
 	"github.com/sluice/sluice/host/plugins/internal/idp"
@@ -48,7 +49,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		asker := client.As(cfg.credential().Check(setup, cfg.Pos), cfg.IntrospectionHeaders, cfg.IntrospectionArgs)
 		guard.Signatures, guard.Introspection = false, &bearer.Introspection{Client: asker, Endpoint: endpoint, Cache: cfg.CacheIntrospection}
 	} else {
-		guard.Trust = min(guard.Trust, seconds(cfg.JWKSCacheTTL))
+		guard.Trust = min(guard.Trust, config.Seconds(cfg.JWKSCacheTTL))
 	}
 	for _, mapped := range cfg.ClaimToHeader {
 		guard.Headers = append(guard.Headers, bearer.ClaimHeader{Header: mapped.Header, Path: bearer.Claim{mapped.Claim}})
@@ -58,8 +59,6 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	}
 	return guard.Hooks(setup)
 }
-
-func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
 func (cfg *Config) certificates(setup *plugin.Setup) []tls.Certificate {
 	if cfg.TLSCert == "" && cfg.TLSKey == "" && !strings.HasSuffix(cfg.ClientAuth, "tls_client_auth") {
@@ -77,7 +76,7 @@ func (cfg *Config) providers(setup *plugin.Setup, client *idp.Client) (providers
 		idp.CheckURL(setup, cfg.Pos, "each of authorization_servers", cmp.Or(issuer, "empty"))
 		location := idp.Location{
 			Issuer: issuer, KeysURL: cfg.JWKSEndpoint, RenewalPause: renewalPause,
-			MetadataTTL: seconds(cfg.MetadataCacheTTL), KeysTTL: seconds(cfg.JWKSCacheTTL),
+			MetadataTTL: config.Seconds(cfg.MetadataCacheTTL), KeysTTL: config.Seconds(cfg.JWKSCacheTTL),
 		}
 		if i == 0 {
 			location.DiscoveryURL = cfg.DiscoveryEndpoint
@@ -89,7 +88,7 @@ func (cfg *Config) providers(setup *plugin.Setup, client *idp.Client) (providers
 
 func (cfg *Config) rules() bearer.Rules {
 	rules := bearer.Rules{
-		Leeway:   seconds(cfg.Leeway),
+		Leeway:   config.Seconds(cfg.Leeway),
 		Audience: bearer.Requirement{Claim: bearer.Claim{"aud"}, AnyOf: cfg.AudienceRequired},
 		Scopes:   bearer.Requirement{Claim: bearer.Claim{"scope"}, AnyOf: cfg.ScopesRequired},
 	}
@@ -115,7 +114,7 @@ func (cfg *Config) exchange(setup *plugin.Setup, client *idp.Client) *bearer.Exc
 	}
 	exchange := &bearer.Exchange{
 		Client: client.As(credential.Check(setup, settings.Pos), nil, nil), Endpoint: settings.TokenEndpoint,
-		Cache: settings.Cache.Enabled, Lifetime: seconds(settings.Cache.TTL),
+		Cache: settings.Cache.Enabled, Lifetime: config.Seconds(settings.Cache.TTL),
 		Form: url.Values{
 			"subject_token_type": {request.SubjectTokenType}, "requested_token_type": {request.RequestedTokenType}, "audience": request.Audience,
 		},

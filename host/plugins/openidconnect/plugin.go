@@ -7,11 +7,11 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/valyala/fasthttp"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/internal/bearer"
 	"github.com/sluice/sluice/host/plugins/internal/idp"
@@ -28,7 +28,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	guard := &bearer.Guard{
 		Verifier: cfg.verifier(setup),
 		Rules: bearer.Rules{
-			Leeway:    seconds(cfg.Leeway),
+			Leeway:    config.Seconds(cfg.Leeway),
 			Audience:  bearer.Requirement{Claim: cfg.AudienceClaim, AnyOf: cfg.AudienceRequired},
 			Scopes:    bearer.Requirement{Claim: cfg.ScopesClaim, AnyOf: cfg.ScopesRequired},
 			Others:    []bearer.Requirement{{Claim: cfg.GroupsClaim, AnyOf: cfg.GroupsRequired}, {Claim: cfg.RolesClaim, AnyOf: cfg.RolesRequired}},
@@ -76,17 +76,17 @@ func (cfg *Config) verifier(setup *plugin.Setup) bearer.Verifier {
 	issuer := strings.TrimSuffix(strings.TrimSuffix(cfg.Issuer, "/"), idp.OpenIDPath)
 	location := idp.Location{
 		Issuer: issuer, DiscoveryURL: issuer + idp.OpenIDPath, KeysURL: cfg.JWKSEndpoint,
-		MetadataTTL: seconds(cfg.CacheTTL), KeysTTL: seconds(cfg.CacheTTL), RenewalPause: seconds(cfg.RediscoveryLifetime),
+		MetadataTTL: config.Seconds(cfg.CacheTTL), KeysTTL: config.Seconds(cfg.CacheTTL), RenewalPause: config.Seconds(cfg.RediscoveryLifetime),
 	}
 	if strings.Contains(cfg.Issuer, "/.well-known/") {
 		location.DiscoveryURL = cfg.Issuer
 	}
 	verifier := bearer.Verifier{
 		Providers: []*idp.Provider{idp.NewProvider(setup, client, location)}, Issuers: cfg.IssuersAllowed,
-		Signatures: slices.Contains(cfg.AuthMethods, "bearer"), Trust: min(bearer.MaxTrust, seconds(cfg.CacheTTL)),
+		Signatures: slices.Contains(cfg.AuthMethods, "bearer"), Trust: min(bearer.MaxTrust, config.Seconds(cfg.CacheTTL)),
 	}
 	if cfg.CacheTTLMax != nil {
-		verifier.Trust = min(verifier.Trust, seconds(*cfg.CacheTTLMax))
+		verifier.Trust = min(verifier.Trust, config.Seconds(*cfg.CacheTTLMax))
 	}
 
 	// Beside bearer, introspection is only a default until there is something to ask with.
@@ -125,5 +125,3 @@ func (cfg *Config) forwardAs(setup *plugin.Setup) plugin.Header {
 }
 
 func first(values []string) string { return cmp.Or(values[:min(len(values), 1)]...) }
-
-func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }

@@ -74,7 +74,7 @@ func New(setup *plugin.Setup, to Endpoint) *Sender {
 			TLS: &tls.Config{InsecureSkipVerify: to.SkipVerify}, ReadTimeout: to.Timeout,
 		})
 		s.Sink = sink.New(setup.Log, sink.Destination{
-			Name: setup.Plugin.Name, Delay: seconds(to.Queue.MaxCoalescingDelay), MaxBatch: to.Queue.MaxBatchSize, Write: s.deliver,
+			Name: setup.Plugin.Name, Delay: config.Seconds(to.Queue.MaxCoalescingDelay), MaxBatch: to.Queue.MaxBatchSize, Write: s.deliver,
 		})
 		setup.OnClose(s.client.Close)
 		setup.OnClose(s.Close)
@@ -108,9 +108,9 @@ func (s *Sender) deliver(ctx context.Context, records []byte) error {
 	s.request.SwapBody(s.to.Wrap(s.request.SwapBody(nil)[:0], records))
 	queue := &s.to.Queue
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval, pauses.Multiplier = seconds(queue.InitialRetryDelay), seconds(queue.MaxRetryDelay), 2
+	pauses.InitialInterval, pauses.MaxInterval, pauses.Multiplier = config.Seconds(queue.InitialRetryDelay), config.Seconds(queue.MaxRetryDelay), 2
 	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, s.send(ctx) },
-		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(seconds(queue.MaxRetryTime), time.Nanosecond)))
+		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(config.Seconds(queue.MaxRetryTime), time.Nanosecond)))
 	return err
 }
 
@@ -132,5 +132,3 @@ func (s *Sender) send(ctx context.Context) error {
 	}
 	return err
 }
-
-func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
