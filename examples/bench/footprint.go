@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -46,8 +47,9 @@ func (b *bench) printIdleStreams() error {
 	}
 	fmt.Print("\n| Idle streams | Streams | KB each |\n|---|--:|--:|\n")
 	for i, contender := range []contender{plain, passthrough} {
-		// A stream that is passed through takes two sockets.
-		count := min(b.streams, (int(files.Cur)-200)/(i+1))
+		// A stream that is passed through takes two sockets, here as in the gateway.
+		open, _ := os.ReadDir("/proc/self/fd")
+		count := min(b.streams, (int(files.Cur)-len(open)-100)/(i+1))
 		e, err := b.enter(&benchCase{body: smallBody}, contender)
 		if err != nil {
 			return err

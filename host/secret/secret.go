@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
 const (
@@ -27,12 +28,18 @@ var lookalikes = []string{"keyword", "keyspace", "keyboard", "author", "tokenize
 
 // IsCredentialName reports whether a header, parameter or field is named like a credential.
 func IsCredentialName(name string) bool {
-	name = strings.ToLower(name)
+	if name = strings.ToLower(name); !hasCredentialWord(name) {
+		return false
+	}
 	for _, word := range lookalikes {
 		if strings.Contains(name, word) && !strings.Contains(name, "authoriz") && !strings.Contains(name, "authoris") {
 			name = strings.ReplaceAll(name, word, "_")
 		}
 	}
+	return hasCredentialWord(name)
+}
+
+func hasCredentialWord(name string) bool {
 	return slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
@@ -134,13 +141,23 @@ func parts(value string) []string {
 
 // In reports whether text holds one of the secrets.
 func (s Set) In(text []byte) bool {
-	return slices.ContainsFunc(s, func(spelling []byte) bool { return bytes.Contains(text, spelling) })
+	return slices.ContainsFunc(s, func(spelling []byte) bool { return contains(text, spelling) })
+}
+
+// contains is bytes.Contains, which looks at every byte when the first of the
+// spelling is a common one. A Replacer skips ahead by up to the spelling's length.
+func contains(text, spelling []byte) bool {
+	const longText, longSpelling = 16 << 10, 16
+	if len(text) < longText || len(spelling) < longSpelling {
+		return bytes.Contains(text, spelling)
+	}
+	return len(strings.NewReplacer(string(spelling), "").Replace(unsafe.String(&text[0], len(text)))) != len(text)
 }
 
 // Hide returns text with every secret masked; text itself if it holds none.
 func (s Set) Hide(text []byte) []byte {
 	for _, spelling := range s {
-		if !bytes.Contains(text, spelling) {
+		if !contains(text, spelling) {
 			continue
 		}
 		mask := []byte(Mask)

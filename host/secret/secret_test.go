@@ -63,3 +63,16 @@ func FuzzStreamHidesAsMuchAsAWholeBody(f *testing.F) {
 		}
 	})
 }
+
+func TestEchoInALongReplyIsMasked(t *testing.T) {
+	const key = "0123456789abcdef0123"
+	set, filler := secret.New(key), strings.Repeat(key[1:], 2000)
+	if set.In([]byte(filler)) {
+		t.Error("a part of the key was taken for it")
+	}
+	for _, text := range [][2]string{{"", filler}, {filler, filler}, {filler, ""}} {
+		if got := set.HideString(text[0] + key + text[1]); got != text[0]+secret.Mask+text[1] {
+			t.Errorf("not masked after %d bytes", len(text[0]))
+		}
+	}
+}

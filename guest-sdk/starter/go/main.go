@@ -19,11 +19,14 @@ func init() {
 }
 
 func onResponse(response *filter.Response) error {
-	decoder := json.NewDecoder(bytes.NewReader(response.Body()))
-	decoder.UseNumber() // large numbers keep their digits
-	var object map[string]any
-	if decoder.Decode(&object) != nil || object == nil || decoder.More() {
+	// Raw members keep their digits and order, and cost little. Decode those that you need.
+	var members map[string]json.RawMessage
+	if json.Unmarshal(response.Body(), &members) != nil || members == nil {
 		return nil // not one object: leave it as it is
+	}
+	object := make(map[string]any, len(members)+1)
+	for name, value := range members {
+		object[name] = value
 	}
 
 	object["filtered"] = true

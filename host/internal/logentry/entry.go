@@ -14,13 +14,18 @@ import (
 
 // Append appends the record of a finished call, on one line and without a secret.
 func Append(dst []byte, call *plugin.Call) []byte {
-	w := writer{buffer: dst}
+	w := writers.Get().(*writer)
+	w.buffer, w.filled = dst, false
+	defer func() {
+		w.buffer = nil
+		writers.Put(w)
+	}()
 	w.open("")
-	writeRequest(&w, call)
-	writeResponse(&w, call)
-	writeUpstream(&w, call)
-	writeEntities(&w, call)
-	writeMCP(&w, call)
+	writeRequest(w, call)
+	writeResponse(w, call)
+	writeUpstream(w, call)
+	writeEntities(w, call)
+	writeMCP(w, call)
 	w.text("client_ip", call.ClientIP.String())
 	if call.Correlation.Value != "" {
 		w.text("correlation_id", call.Correlation.Value)

@@ -1,10 +1,11 @@
 package logentry
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 	"strconv"
-	"strings"
+	"sync"
 
 	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/mcp"
@@ -16,7 +17,12 @@ type writer struct {
 	buffer []byte
 	// filled says that the innermost object or list has a member.
 	filled bool
+	// found and copies are room for sorting fields.
+	found  []field
+	copies []byte
 }
+
+var writers = sync.Pool{New: func() any { return new(writer) }}
 
 // key begins a member, or with no name an item of a list.
 func (w *writer) key(name string) {
@@ -73,25 +79,33 @@ func (w *writer) texts(name string, values []string) {
 	}
 }
 
-type field struct{ name, value string }
+type field struct{ name, value []byte }
 
 // fields writes headers or query parameters as Kong does: a repeated name has a list.
 func (w *writer) fields(all iter.Seq2[[]byte, []byte], lowerCase bool, private func(name []byte) bool) {
-	fields := make([]field, 0, 16)
+	fields, text := w.found[:0], w.copies[:0]
 	for name, value := range all {
-		next := field{string(name), string(value)}
-		if lowerCase {
-			next.name = strings.ToLower(next.name)
+		start := len(text)
+		text = append(text, name...)
+		name = text[start:]
+		for i, b := range name {
+			if lowerCase && 'A' <= b && b <= 'Z' {
+				name[i] = b - 'A' + 'a'
+			}
 		}
-		if private(name) {
-			next.value = secret.Mask
+		if start = len(text); private(name) {
+			text = append(text, secret.Mask...)
+		} else {
+			text = append(text, value...)
 		}
-		fields = append(fields, next)
+		fields = append(fields, field{name, text[start:]})
 	}
-	slices.SortStableFunc(fields, func(a, b field) int { return strings.Compare(a.name, b.name) })
+	w.found, w.copies = fields, text
+	slices.SortStableFunc(fields, func(a, b field) int { return bytes.Compare(a.name, b.name) })
 
 	for i, current := range fields {
-		first, last := i == 0 || fields[i-1].name != current.name, i == len(fields)-1 || fields[i+1].name != current.name
+		first := i == 0 || !bytes.Equal(fields[i-1].name, current.name)
+		last := i == len(fields)-1 || !bytes.Equal(fields[i+1].name, current.name)
 		w.key("")
 		if first {
 			w.buffer = append(mcp.AppendString(w.buffer, current.name), ':')
