@@ -7,7 +7,7 @@ NODE_MODULES := examples/interop/node_modules
 VENV := $(TOOLS)/venv
 PYTHON_SOURCES := examples/interop/client.py examples/bench/fastmcp/server.py
 
-.PHONY: build demo test interop peers bench lint lint-js lint-py lint-rust vulncheck release filters schema
+.PHONY: build demo test interop peers bench soak fuzz lint lint-js lint-py lint-rust vulncheck release filters schema
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w' -o bin/sluice ./cmd/sluice
@@ -32,7 +32,6 @@ bench: build $(VENV)
 
 # Faults under load, for SOAK_CALLS calls. Needs Linux and redis-server; `interop` runs a short form.
 SOAK_CALLS ?= 1100000
-.PHONY: soak fuzz
 
 soak:
 	go test -tags interop -count 1 -timeout 30m -v ./examples/soak -calls $(SOAK_CALLS)

@@ -2,10 +2,12 @@ package mcpproxy
 
 import (
 	"context"
+	"runtime/debug"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
@@ -13,7 +15,8 @@ import (
 )
 
 // ServeMCP implements mcp.Handler.
-func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
+func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) (response mcp.Response) {
+	defer s.source.survive(func(err *mcp.Error) { response = mcp.Fail(err) })
 	call := plugin.From(ctx)
 	if err := s.admit(call, req); err != nil {
 		return refusedBy(call, req, err)
@@ -32,6 +35,15 @@ func (s *remoteServer) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respo
 		return s.proxy.ServeMCP(ctx, req)
 	}
 	return s.serveOther(ctx, call, req)
+}
+
+// survive, when deferred, turns a panic into a failure. Federation and
+// translation run plugins on goroutines that no request's recovery covers.
+func (in *instance) survive(fail func(*mcp.Error)) {
+	if cause := recover(); cause != nil {
+		in.setup.Log.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
+		fail(mcp.Refused(fasthttp.StatusInternalServerError, "An unexpected error occurred"))
+	}
 }
 
 // admit runs the guards of the server's own route, for a call that came in on another.

@@ -19,7 +19,8 @@ import (
 
 // httpTransport takes the protocol's requests through a route's plugins to its service.
 type httpTransport struct {
-	route *plugin.Route
+	source *instance
+	route  *plugin.Route
 	// binding is the way for a call that came in on another route.
 	binding *router.Binding
 	// forwardHeaders is server.forward_client_headers.
@@ -38,7 +39,7 @@ func (in *instance) transportTo(source *instance, route *plugin.Route) proxy.Ups
 		source.setup.Invalid(source.Pos, "a passthrough needs an MCP server: give its route a service, or set server.command")
 		return proxy.Upstream{}
 	}
-	t := &httpTransport{route: route, timeout: timeout, forwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders)}
+	t := &httpTransport{source: source, route: route, timeout: timeout, forwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders)}
 	if t.forwardHeaders == nil && in == source {
 		t.forwardHeaders = new(true) // the client talks to this server alone, and means its headers for it
 	}
@@ -74,7 +75,8 @@ func (t *httpTransport) view(ctx context.Context) string {
 	return string(view)
 }
 
-func (t *httpTransport) send(ctx context.Context, trip client.Trip) (client.Reply, error) {
+func (t *httpTransport) send(ctx context.Context, trip client.Trip) (_ client.Reply, err error) {
+	defer t.source.survive(func(cause *mcp.Error) { err = cause })
 	call, ex := plugin.From(ctx), plugin.NewExchange(t.route)
 	if call.Route == t.route && len(call.Path) > 0 {
 		ex.Match = &call.Match

@@ -1,0 +1,27 @@
+package mcpproxy_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/sluice/sluice/host/hosttest"
+	"github.com/sluice/sluice/host/plugin"
+)
+
+func TestPanicInOneMembersPluginCostsOnlyThatMember(t *testing.T) {
+	t.Parallel()
+	peer := startPeer(t, "web", newEra)
+	for _, hooks := range []plugin.Hooks{
+		{Access: func(*plugin.Call) error { panic("a fault") }},
+		{Request: func(*plugin.Call, *plugin.Exchange) error { panic("a fault") }},
+	} {
+		gateway := hosttest.Start(t, listener("")+"services:\n"+restSource(t, "weather")+passthrough("web", peer.URL, "", "{name: correlation-id}"))
+		routes := gateway.Current().Routes
+		routes[len(routes)-1].Find(func(i *plugin.Instance) bool { return i.Kind.Name == "correlation-id" }).Hooks = hooks
+		if names := gateway.ToolNames("/all"); !slices.Equal(names, []string{"weather"}) {
+			t.Errorf("listed %q", names)
+		}
+		gateway.Log.WaitForLine(t, "a fault")
+		gateway.Log.Reset()
+	}
+}
