@@ -5,6 +5,7 @@ TOOLS := $(CURDIR)/.tools
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 NODE_MODULES := examples/interop/node_modules
 VENV := $(TOOLS)/venv
+INTEROP_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir node_modules '^func TestInterop' ./cmd ./examples ./filters ./host ./mcp)))
 PYTHON_SOURCES := examples/interop/client.py examples/bench/fastmcp/server.py
 
 .PHONY: build demo test interop peers bench soak fuzz lint lint-js lint-py lint-rust vulncheck release filters schema
@@ -16,12 +17,12 @@ demo: build
 	bin/sluice demo --once --listen 127.0.0.1:0
 
 test:
-	go test $(RACE) ./...
-	$(if $(RACE),go test -run '^TestSizeLimits$$' ./mcp/document ./host ./host/admin)
+	go test -vet=off $(RACE) ./...
+	$(if $(RACE),go test -vet=off -run '^TestSizeLimits$$' ./mcp/document ./host ./host/admin)
 
 # Checks against other programs. docs/development.md lists what they need.
 interop: peers
-	PATH="$(VENV)/bin:$$PATH" go test -tags interop -run '^TestInterop' -count 1 ./...
+	PATH="$(VENV)/bin:$$PATH" go test -vet=off -tags interop -run '^TestInterop' -count 1 $(INTEROP_PACKAGES)
 
 peers: $(NODE_MODULES) $(VENV)
 
