@@ -67,7 +67,7 @@ var (
 	sandboxed = restWith("sandboxed", "plugins: [{name: jq, config: {response_jq_program: $PROGRAM, timeout_ms: 20000}}]")
 	inProcess = restWith("in process", "plugins: [{name: jq, config: {response_jq_program: $PROGRAM, timeout_ms: 20000, sandbox: false}}]")
 	guarded   = restWith("key, ACL, rate limit", guards).sending(sendKey)
-	observed  = restWith("those, log, metrics", guards+observers).sending(sendKey)
+	observed  = restWith("key, ACL, limit, log, metrics", guards+observers).sending(sendKey)
 	withJWT   = restWith("JWT", "plugins: [{name: ai-mcp-oauth2, config: {resource: '"+audience+"', authorization_servers: ['$MOCK'], jwks_endpoint: '$MOCK/jwks'}}]").
 			sending(func(m *mock) []string { return []string{"Authorization: Bearer " + m.issuer.token} })
 	manyRoutes = sluice("1,000 routes, 10,000 tools", func(m *mock, c *benchCase) string { return restService(m, c, 1000, 10) })
