@@ -87,7 +87,7 @@ func (t *httpTransport) send(ctx context.Context, trip client.Trip) (_ client.Re
 		t.binding.Match(path, ex.Match) // Bind has found that it does
 		ex.SetPath(path)
 	}
-	t.addClientHeaders(call, &ex.Request.HTTP.Header)
+	addClientHeaders(call, &ex.Request.HTTP.Header, t.forwardHeaders, isTransportHeader)
 	trip.Encode(&ex.Request.HTTP)
 	ex.MayStream = true
 	ex.Options.Idle, ex.Options.FollowRedirects, ex.Options.MaxBody = trip.Idle(), true, 0
@@ -112,23 +112,9 @@ func (t *httpTransport) send(ctx context.Context, trip client.Trip) (_ client.Re
 	return trip.Reply(&ex.Response.Header, body), nil
 }
 
-func (t *httpTransport) addClientHeaders(call *plugin.Call, header *fasthttp.RequestHeader) {
-	switch {
-	case t.forwardHeaders == nil:
-		for _, name := range contextHeaders {
-			call.CopyClientHeader(header, name)
-		}
-	case *t.forwardHeaders:
-		for name, value := range call.ClientHeaders() {
-			if !client.OwnsHeader(name) && string(name) != fasthttp.HeaderAcceptEncoding && string(name) != fasthttp.HeaderContentEncoding {
-				header.AddBytesKV(name, value)
-			}
-		}
-		call.SetForwardedHeaders(header)
-	}
-	if len(header.UserAgent()) == 0 {
-		header.SetUserAgent(userAgent)
-	}
+// isTransportHeader reports whether a header is the transport's own to set.
+func isTransportHeader(name []byte) bool {
+	return client.OwnsHeader(name) || string(name) == fasthttp.HeaderAcceptEncoding || string(name) == fasthttp.HeaderContentEncoding
 }
 
 // wholeBody reads a reply that has arrived whole, and then recycles its exchange.

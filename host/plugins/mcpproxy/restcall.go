@@ -13,7 +13,6 @@ import (
 	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/narrow"
-	"github.com/sluice/sluice/mcp/rest"
 )
 
 // call is one tool call, from its arguments to its result.
@@ -48,7 +47,7 @@ func (t *restTool) call(ctx context.Context, call *plugin.Call, req *mcp.Request
 		return mcp.ToolError("the path arguments lead to a part of the API that is closed to this tool")
 	}
 	ex.SetPath(ex.Request.Path)
-	t.addClientHeaders(call, &ex.Request)
+	addClientHeaders(call, &ex.Request.HTTP.Header, t.forwardHeaders, isEnvelopeHeader)
 
 	if err := call.Forward(ctx, ex); err != nil {
 		if trip, ok := errors.AsType[*upstream.Error](err); ok && trip.Sent && t.writes {
@@ -84,33 +83,9 @@ func failure(err error) mcp.Response {
 	return mcp.ToolError(err.Error())
 }
 
-var (
-	// contextHeaders help an upstream and grant nothing.
-	contextHeaders = []string{"Traceparent", "Tracestate", "X-Request-Id", "Accept-Language"}
-	// envelopeHeaders describe the MCP request, not the call that it carries.
-	envelopeHeaders = []string{"Accept", "Accept-Encoding", "Content-Type", "Content-Encoding", "Last-Event-Id", "Range", "User-Agent"}
-	userAgent       = "sluice/" + mcp.Release()
-)
+// envelopeHeaders describe the MCP request, not the call that it carries.
+var envelopeHeaders = []string{"Accept", "Accept-Encoding", "Content-Type", "Content-Encoding", "Last-Event-Id", "Range", "User-Agent"}
 
-func (t *restTool) addClientHeaders(call *plugin.Call, request *rest.Request) {
-	header := &request.HTTP.Header
-	switch {
-	case t.forwardHeaders == nil:
-		for _, name := range contextHeaders {
-			call.CopyClientHeader(header, name)
-		}
-	case *t.forwardHeaders:
-		var bound fasthttp.RequestHeader
-		header.CopyTo(&bound)
-		for name, value := range call.ClientHeaders() {
-			isEnvelope := bytes.HasPrefix(name, []byte("Mcp-")) || slices.Contains(envelopeHeaders, string(name))
-			if !isEnvelope && len(bound.PeekBytes(name)) == 0 {
-				header.AddBytesKV(name, value)
-			}
-		}
-		call.SetForwardedHeaders(header)
-	}
-	if len(header.UserAgent()) == 0 {
-		header.SetUserAgent(userAgent)
-	}
+func isEnvelopeHeader(name []byte) bool {
+	return bytes.HasPrefix(name, []byte("Mcp-")) || slices.Contains(envelopeHeaders, string(name))
 }
