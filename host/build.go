@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins"
-	"github.com/sluice/sluice/host/router"
 )
 
 // build decides everything that can be decided before the first call.

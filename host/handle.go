@@ -7,8 +7,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/router"
 )
 
 // handle is the whole life of a request.

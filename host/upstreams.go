@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/upstream"
 )
 
 // originKey is everything that makes two upstream clients differ.

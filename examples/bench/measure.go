@@ -16,7 +16,6 @@ import (
 
 	"github.com/sluice/sluice/host/loadgen"
 	"github.com/sluice/sluice/host/remote"
-	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp/client"
 )
 
@@ -118,13 +117,13 @@ func (b *bench) plainCallers(c *benchCase, address string) (func() loadgen.Calle
 	if err != nil {
 		return nil, err
 	}
-	http := upstream.New(server.Origin)
+	get := server.Plain()
 	return func() loadgen.Caller {
 		var req fasthttp.Request
 		var resp fasthttp.Response
 		server.Header.CopyTo(&req.Header)
 		return func(int64) error {
-			if err := http.Do(context.Background(), &req, &resp, upstream.Options{}); err != nil {
+			if err := get(context.Background(), &req, &resp); err != nil {
 				return err
 			}
 			if !bytes.Equal(resp.Body(), b.mock.bodies[c.body]) {

@@ -12,8 +12,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/pack"
-	"github.com/sluice/sluice/host/upstream"
 )
 
 // Client talks to a gateway's admin listener.

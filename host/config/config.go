@@ -9,7 +9,7 @@ import (
 	"crypto/x509"
 	"regexp"
 
-	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/mcp/document"
 )
 

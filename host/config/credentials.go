@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/host/internal/secret"
 )
 
 // SecretsIn returns what to mask where an upstream echoes a named value: all of

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/mcp/document"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/sluice/sluice/host/router"
-	"github.com/sluice/sluice/host/secret"
-	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/host/internal/router"
+	"github.com/sluice/sluice/host/internal/secret"
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/rest"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/config"
-	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/mcp/document"
 )
 

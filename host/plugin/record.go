@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/host/config"
-	"github.com/sluice/sluice/host/secret"
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/mcp"
 )
 

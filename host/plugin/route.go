@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/host/config"
-	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/host/internal/upstream"
 )
 
 // Route is a configured route with everything that runs on it.

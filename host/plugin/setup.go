@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/sluice/sluice/host/config"
-	"github.com/sluice/sluice/host/router"
+	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/mcp/document"
 )
 

@@ -60,13 +60,13 @@ func (s *Server) Through(dial func(ctx context.Context, network, address string)
 		var encoded fasthttp.Request
 		s.Header.CopyTo(&encoded.Header)
 		trip.Encode(&encoded)
-		url := "http://" + s.Origin.Host + string(encoded.Header.RequestURI())
+		url := "http://" + s.origin.Host + string(encoded.Header.RequestURI())
 		req, err := http.NewRequestWithContext(ctx, string(encoded.Header.Method()), url, bytes.NewReader(encoded.Body()))
 		if err != nil {
 			return client.Reply{}, err
 		}
-		if s.Origin.Port != 0 {
-			req.Host = net.JoinHostPort(s.Origin.Host, strconv.Itoa(s.Origin.Port))
+		if s.origin.Port != 0 {
+			req.Host = net.JoinHostPort(s.origin.Host, strconv.Itoa(s.origin.Port))
 		}
 		for name, value := range encoded.Header.All() {
 			req.Header.Add(string(name), string(value))

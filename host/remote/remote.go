@@ -14,16 +14,16 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/sluice/sluice/host/upstream"
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 )
 
 // Server is an MCP server's endpoint.
 type Server struct {
-	// Origin is where the URL leads; Header has its path and query, and the user's headers.
-	Origin upstream.Origin
+	// Header has the URL's path and query, and the user's headers.
 	Header fasthttp.RequestHeader
+	origin upstream.Origin
 }
 
 // Parse reads an endpoint's URL, and headers that are written "Name: value".
@@ -36,7 +36,7 @@ func Parse(endpoint string, headers []string) (*Server, error) {
 		return nil, errors.New("give credentials as a header, not in the URL")
 	}
 	port, _ := strconv.Atoi(address.Port()) // none means the scheme's
-	s := &Server{Origin: upstream.Origin{Scheme: address.Scheme, Host: address.Hostname(), Port: port}}
+	s := &Server{origin: upstream.Origin{Scheme: address.Scheme, Host: address.Hostname(), Port: port}}
 	s.Header.SetRequestURI(address.RequestURI())
 	s.Header.SetUserAgent("sluice/" + mcp.Release())
 	for i, header := range headers {
@@ -49,9 +49,17 @@ func Parse(endpoint string, headers []string) (*Server, error) {
 	return s, nil
 }
 
+// Plain returns a function that sends plain HTTP requests to the server's origin.
+func (s *Server) Plain() func(context.Context, *fasthttp.Request, *fasthttp.Response) error {
+	http := upstream.New(s.origin)
+	return func(ctx context.Context, req *fasthttp.Request, resp *fasthttp.Response) error {
+		return http.Do(ctx, req, resp, upstream.Options{})
+	}
+}
+
 // Transport returns the way to the server, which may be silent for as long as patience.
 func (s *Server) Transport(patience time.Duration) client.HTTP {
-	origin := s.Origin
+	origin := s.origin
 	origin.ReadTimeout = patience
 	http := upstream.New(origin)
 	return func(ctx context.Context, trip client.Trip) (client.Reply, error) {

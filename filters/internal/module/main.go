@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/sluice/sluice/filters/csvtojson"
+	"github.com/sluice/sluice/filters/internal/csvtojson"
+	"github.com/sluice/sluice/filters/internal/redact"
+	"github.com/sluice/sluice/filters/internal/table"
+	"github.com/sluice/sluice/filters/internal/xmltojson"
 	"github.com/sluice/sluice/filters/jq"
-	"github.com/sluice/sluice/filters/redact"
-	"github.com/sluice/sluice/filters/table"
-	"github.com/sluice/sluice/filters/xmltojson"
 	"github.com/sluice/sluice/guest-sdk/filter"
 )
 

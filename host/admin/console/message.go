@@ -11,8 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/mcp"
 )
 

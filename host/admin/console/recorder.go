@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/secret"
 )
 
 // maxStages bounds what is kept of one call.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/secret"
 )
 
 // Append appends the record of a finished call, on one line and without a secret.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/router"
 )
 
 const wellKnown = "/.well-known/oauth-protected-resource"

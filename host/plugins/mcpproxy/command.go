@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/stdio"
 )

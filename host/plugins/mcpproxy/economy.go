@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/jq"
-	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/mcp/narrow"
 	"github.com/sluice/sluice/mcp/schema"
 	"github.com/sluice/sluice/mcp/toolsearch"

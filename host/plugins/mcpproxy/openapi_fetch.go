@@ -13,8 +13,8 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/openapi"
 )

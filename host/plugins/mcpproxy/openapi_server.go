@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/router"
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/router"
-	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp/openapi"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/router"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/proxy"

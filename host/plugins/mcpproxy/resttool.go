@@ -14,9 +14,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/jq"
-	"github.com/sluice/sluice/host/router"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/rest"
 	"github.com/sluice/sluice/mcp/schema"

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/internal/idp"
-	"github.com/sluice/sluice/host/secret"
 	"github.com/sluice/sluice/mcp"
 )
 

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/router"
 )
 
 // maxHead limits each of the method, path, query and headers that a filter writes.

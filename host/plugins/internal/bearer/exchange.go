@@ -10,9 +10,9 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/internal/idp"
-	"github.com/sluice/sluice/host/secret"
 )
 
 // earlyExpiry keeps a token from running out on its way to the upstream.

@@ -18,8 +18,8 @@ import (
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/internal/sink"
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp"
 )
 

@@ -22,8 +22,8 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/upstream"
 	"github.com/sluice/sluice/mcp/document"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/upstream"
 )
 
 // The well-known paths of a provider's metadata.

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/secret"
 )
 
 // Lists are the rules for one part of a message. They run in this order.

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/host"
+	"github.com/sluice/sluice/host/admin"
+	"github.com/sluice/sluice/host/admin/console"
+)
+
+const defaultAdminAddress = "127.0.0.1:8001"
+
+// adminSide is a gateway's admin listener, and what keeps the configurations sent to it.
+type adminSide struct {
+	listen, token      string
+	redisURL, redisKey string
+	control            admin.Control
+
+	server *admin.Server
+	// tokenFile is the file that was made for the token, and greeting says how to reach the listener.
+	tokenFile, greeting string
+}
+
+func (a *adminSide) addListenFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&a.listen, "admin-listen", defaultAdminAddress, "the `address` of the admin API, or off")
+	flags.StringVar(&a.token, "admin-token", "", "the admin API's `token`; without it, one is made in a file that only this user can read")
+}
+
+func (a *adminSide) addSyncFlags(cmd *cobra.Command) {
+	flags, allow := cmd.Flags(), &a.control.Allow
+	flags.StringVar(&a.control.State, "state", "", "a `file` that keeps the last synced configuration across restarts")
+	flags.StringVar(&a.redisURL, "redis", "", "the `URL` of a Redis through which replicas share the synced configuration")
+	flags.StringVar(&a.redisKey, "redis-key", "sluice:config", "the `key` that holds it, one for each set of replicas")
+	flags.StringSliceVar(&allow.Env, "sync-allow-env", nil, "a `variable` of the gateway's that a synced configuration may read; * is a wildcard")
+	flags.StringSliceVar(&allow.Folders, "sync-allow-dir", nil, "a `folder` in which a synced configuration may read and write files")
+	flags.BoolVar(&allow.Commands, "sync-allow-commands", false, "let a synced configuration start any command, as this user")
+}
+
+// attach puts the control in charge of a gateway, before its first load.
+func (a *adminSide) attach(gateway *host.Gateway, options host.Options) (err error) {
+	a.control.Gateway, a.control.Log = gateway, options.Log
+	if a.redisURL != "" {
+		a.control.Redis, err = admin.NewRedis(a.redisURL, a.redisKey)
+	}
+	return err
+}
+
+// start begins to answer. An error of the listener's comes later, on failed.
+func (a *adminSide) start(cmd *cobra.Command, mainAddress, mainURL string, failed chan<- error) error {
+	if a.listen == "off" {
+		return nil
+	}
+	listener, err := a.bind(cmd, mainAddress)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --admin-listen, or off", err)
+	}
+	a.token = strings.TrimSpace(a.token)
+	note, ownToken := "", a.token == ""
+	if ownToken {
+		_, port, _ := net.SplitHostPort(listener.Addr().String())
+		if a.token, a.tokenFile, err = admin.MakeToken(port); err == nil {
+			note = ", token in " + a.tokenFile
+		} else {
+			a.tokenFile, note = "", ", no token file can be written: for sync, set SLUICE_ADMIN_TOKEN"
+		}
+	}
+	a.server = admin.NewServer(&a.control, a.token)
+	page, link := console.Attach(a.server, mainURL), console.Path
+	if ownToken { // whoever chose a token has it at hand, and would not want a way around it in a log
+		link = page.Invite(a.token)
+	}
+	go func() { failed <- a.server.Serve(listener) }()
+	a.greeting = fmt.Sprintf("admin API on %s%s\nconsole at %[1]s%[3]s\n", listenerURL(listener), note, link)
+	return nil
+}
+
+// bind takes any free port for a gateway that did so itself, or that finds the
+// default one taken: not asking for an admin API should not keep it from starting.
+func (a *adminSide) bind(cmd *cobra.Command, mainAddress string) (net.Listener, error) {
+	if cmd.Flags().Changed("admin-listen") {
+		return net.Listen("tcp", a.listen)
+	}
+	if !strings.HasSuffix(mainAddress, ":0") {
+		listener, err := net.Listen("tcp", a.listen)
+		if err == nil {
+			return listener, nil
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s is taken, so sync, diff and dump need --admin to reach this gateway\n", a.listen)
+	}
+	return net.Listen("tcp", "127.0.0.1:0")
+}
+
+func (a *adminSide) stop() {
+	if a.tokenFile != "" { // before the port is free for another gateway, with its own
+		_ = os.Remove(a.tokenFile)
+	}
+	if a.server != nil {
+		_ = a.server.Close()
+	}
+}
+
+func listenerURL(listener net.Listener) string {
+	return "http://" + strings.Replace(listener.Addr().String(), "[::]", "localhost", 1)
+}
+
+// readOrAwaitSync lets a gateway that keeps what is synced start without files.
+func (s *server) readOrAwaitSync() (host.Input, error) {
+	input, err := s.read()
+	if errors.Is(err, errNoConfiguration) && s.admin.control.Keeps() {
+		return host.Input{}, nil
+	}
+	return input, err
+}

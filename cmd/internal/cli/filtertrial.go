@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/filters"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/wasm"
+	"github.com/sluice/sluice/host/sandbox"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+func newFilterTestCommand() *cobra.Command {
+	var filter wasm.FilterConfig
+	var sample wasm.Sample
+	var input, settings string
+	cmd := &cobra.Command{
+		Use:   "test MODULE --input BODY",
+		Short: "Run a module, or a built-in filter, on a sample",
+		Long: `Prints the resulting body on standard output, and the rest of the message, the
+filter's log, its time and its memory on standard error. Exits with 1 if the filter
+rejects the sample or fails. The sample is a response, if the filter handles those.`,
+		Example: `  sluice filter test mark.wasm --input '{"a":1}'
+  sluice filter test policy.wasm --arguments '{"n":900}' --filter-config '{argument: n, max: 500}'
+  sluice filter test csv-to-json --input @rows.csv -H 'Content-Type: text/csv'`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if filter.TimeoutMS < 1 || filter.MemoryMB < 1 {
+				return errors.New("--timeout-ms and --memory-mb must be at least 1")
+			}
+			if slices.Contains(filters.Names, args[0]) {
+				filter.Builtin = args[0]
+			} else {
+				filter.Module = args[0]
+			}
+			if filter.Config, err = document.Parse("--filter-config", []byte(settings)); err != nil {
+				return err
+			}
+			if sample.Body, err = readSample(cmd, input); err != nil {
+				return err
+			}
+			hasType := func(header string) bool { return strings.HasPrefix(strings.ToLower(header), "content-type:") }
+			if len(sample.Body) > 0 && !slices.ContainsFunc(sample.Headers, hasType) {
+				sample.Headers = append(sample.Headers, "Content-Type: application/json")
+			}
+			trial, err := wasm.Try(filter, sample)
+			printTrial(cmd, trial, err == nil)
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&input, "input", "", "the `body`, or @FILE, or - for standard input")
+	flags.StringVar(&settings, "filter-config", "{}", "the filter's configuration, as `JSON` or YAML")
+	flags.BoolVar(&sample.Request, "request", false, "make the sample a request")
+	flags.StringArrayVarP(&sample.Headers, "header", "H", nil, "a `header`, as 'Name: value'; the Content-Type is JSON unless given")
+	flags.IntVar(&sample.Status, "status", 200, "the response's status")
+	flags.StringVar(&sample.Method, "method", "GET", "the request's method")
+	flags.StringVar(&sample.Target, "path", "/", "the request's path, with any query")
+	flags.StringVar(&sample.Tool, "tool", "", "the tool's `name`")
+	flags.StringVar(&sample.Arguments, "arguments", "", "the tool call's arguments, as `JSON`")
+	flags.StringVar(&sample.Consumer, "consumer", "", "the caller's `name`")
+	flags.StringSliceVar(&sample.Groups, "group", nil, "a `group` of the caller's; may be repeated")
+	flags.StringVar(&sample.Claims, "claims", "", "the caller's claims, as `JSON`")
+	flags.IntVar(&filter.TimeoutMS, "timeout-ms", int(sandbox.DefaultTimeout.Milliseconds()), "the filter's time limit")
+	flags.IntVar(&filter.MemoryMB, "memory-mb", sandbox.DefaultMemory>>20, "the filter's memory limit")
+	return cmd
+}
+
+// readSample reads one byte more than a body may have, which the trial then refuses.
+func readSample(cmd *cobra.Command, input string) ([]byte, error) {
+	from := cmd.InOrStdin()
+	if path, isFile := strings.CutPrefix(input, "@"); isFile {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		from = file
+	} else if input != "-" {
+		return []byte(input), nil
+	}
+	return io.ReadAll(io.LimitReader(from, plugin.MaxBody+1))
+}
+
+func printTrial(cmd *cobra.Command, trial wasm.Trial, passed bool) {
+	out, notes := cmd.OutOrStdout(), cmd.ErrOrStderr()
+	for _, line := range trial.Log {
+		fmt.Fprintln(notes, "log:", line)
+	}
+	if !passed {
+		return
+	}
+	fmt.Fprintln(notes, trial.Head)
+	_, _ = out.Write(trial.Body)
+	if len(trial.Body) > 0 && !bytes.HasSuffix(trial.Body, []byte("\n")) {
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintf(notes, "\n%s took %s as the instance's first call, in %.1f MB of memory\n",
+		trial.Hook, trial.Time.Round(time.Microsecond), float64(trial.Memory)/(1<<20))
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/mcp"
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sluice",
+		Short: "An MCP gateway: REST APIs and MCP servers behind one URL",
+		Long: `Sluice turns REST APIs into MCP servers, from Kong decK files or OpenAPI
+documents, and fronts existing MCP servers. Start with: sluice demo
+
+Every flag can be set in the environment: --skip-unsupported is SLUICE_SKIP_UNSUPPORTED.`,
+		Version:           mcp.Release(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newCallCommand(),
+		newBundleCommand(),
+		newBenchCommand(),
+		newDemoCommand(),
+		newDiffCommand(),
+		newDumpCommand(),
+		newFilterCommand(),
+		newGatewayCommand(),
+		newSchemaCommand(),
+		newServeCommand(),
+		newStdioCommand(),
+		newSyncCommand(),
+		newToolsCommand(),
+		newValidateCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		// SLUICE_VERSION is what build scripts call the version to install.
+		if flag.Changed || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		name := "SLUICE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && flags.Set(flag.Name, value) != nil {
+			err = errors.Join(err, fmt.Errorf("%s is not a valid %s", name, flag.Value.Type()))
+		}
+	})
+	return err
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version, and the MCP revisions that it speaks",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintf(cmd.OutOrStdout(), "sluice %s (%s, %s/%s)\nMCP %s\n",
+				mcp.Release(), runtime.Version(), runtime.GOOS, runtime.GOARCH, strings.Join(mcp.Versions, ", "))
+		},
+	}
+}

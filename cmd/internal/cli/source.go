@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/host"
+	"github.com/sluice/sluice/host/config"
+)
+
+// source is the flags that say where a configuration comes from.
+type source struct {
+	paths   []string
+	options host.Options
+	api     apiFlags
+}
+
+func (s *source) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVarP(&s.paths, "config", "c", nil, "a decK `file`, or a folder of them; may be repeated")
+	cmd.Flags().BoolVar(&s.options.SkipUnsupported, "skip-unsupported", false, "load in spite of unsupported plugins and fields; their routes answer 503")
+	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
+	s.api.add(cmd)
+}
+
+// takeArgs reads a command's arguments as further files, which is what `-c *.yaml` gives.
+func (s *source) takeArgs(_ *cobra.Command, args []string) {
+	s.paths = append(s.paths, args...)
+}
+
+func (s *source) read() (host.Input, error) {
+	switch {
+	case s.api.location != "" && len(s.paths) > 0:
+		return host.Input{}, errors.New("give either --openapi or a configuration; in a configuration, ai-mcp-proxy has an openapi block")
+	case s.api.location != "":
+		return s.api.input()
+	case s.api.isUsed():
+		return host.Input{}, errors.New("--upstream, --header and the other flags about an API go with --openapi")
+	case len(s.paths) == 0:
+		return readBundled()
+	}
+	return host.ReadInput(s.paths)
+}
+
+func (s *source) newGateway(cmd *cobra.Command) *host.Gateway {
+	s.options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	return host.New(s.options)
+}
+
+// check builds the configuration without serving it, and prints its warnings.
+func (s *source) check(cmd *cobra.Command) (*host.Snapshot, error) {
+	input, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := s.newGateway(cmd).Check(input)
+	if err != nil {
+		snapshot.Close()
+		return nil, err
+	}
+	printProblems(cmd, snapshot)
+	return snapshot, nil
+}
+
+// printProblems prints those of a configuration that loads in spite of them.
+func printProblems(cmd *cobra.Command, snapshot *host.Snapshot) {
+	for _, problem := range snapshot.Problems {
+		if problem.Severity == config.Unsupported {
+			problem.Message = "skipped: " + problem.Message
+		}
+		fmt.Fprintln(cmd.ErrOrStderr(), problem)
+	}
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
