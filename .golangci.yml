@@ -53,6 +53,9 @@ linters:
         guest-sdk:
           files: ["**/guest-sdk/**"]
           allow: [$gostd, github.com/sluice/sluice/guest-sdk]
+        json:
+          deny:
+            - {pkg: github.com/goccy/go-json, desc: the program links one JSON tokenizer; use go-json-experiment's jsontext}
         peers:
           files: ["!$test", "!**/examples/**", "!**/mcptest/**", "!**/hosttest/**"]
           deny:

@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/internal/quote"
 )
 
 // The error codes of JSON-RPC and of MCP.
@@ -76,6 +78,5 @@ func (e *Error) appendJSON(dst []byte) []byte {
 
 // AppendString appends text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 func AppendString[Text ~string | ~[]byte](dst []byte, text Text) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text) // its only error reports that replacement
-	return dst
+	return quote.Append(dst, text)
 }

@@ -1,6 +1,6 @@
 // Package document reads YAML or JSON into one ordered tree whose nodes know
 // their file and line. Configuration and OpenAPI are both read through it. It
-// imports nothing else of this module.
+// imports only mcp/internal/quote of this module.
 package document
 
 import (
@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/sluice/sluice/mcp/internal/quote"
 )
 
 // Kind is the JSON type of a node.
@@ -156,22 +156,17 @@ func (n *Node) AppendJSON(dst []byte) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = append(appendQuoted(dst, field.Key), ':')
+			dst = append(quote.Append(dst, field.Key), ':')
 			dst = field.Value.AppendJSON(dst)
 		}
 		return append(dst, '}')
 	default:
-		return appendQuoted(dst, n.Text)
+		return quote.Append(dst, n.Text)
 	}
 }
 
 // MarshalJSON lets a node stand in a value given to a JSON encoder.
 func (n *Node) MarshalJSON() ([]byte, error) { return n.AppendJSON(nil), nil }
-
-func appendQuoted(dst []byte, s string) []byte {
-	dst, _ = jsontext.AppendQuote(dst, s) // invalid UTF-8 has been replaced
-	return dst
-}
 
 // Any returns the node as encoding/json would decode it with UseNumber.
 func (n *Node) Any() any {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/mcp/internal/quote"
 )
 
 // AppendYAML appends the node in block style, such that Parse and decK read it
@@ -48,5 +50,5 @@ func appendYAMLString(dst []byte, text string) []byte {
 		return append(dst, text...)
 	}
 	// decK would take ${{ for the start of a template.
-	return append(dst, bytes.ReplaceAll(appendQuoted(nil, text), []byte("${{"), []byte(`\u0024{{`))...)
+	return append(dst, bytes.ReplaceAll(quote.Append(nil, text), []byte("${{"), []byte(`\u0024{{`))...)
 }

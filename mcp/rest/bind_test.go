@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-json/jsontext"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/rest"

@@ -4,8 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/goccy/go-json/jsontext"
-
+	"github.com/sluice/sluice/mcp/internal/quote"
 	"github.com/sluice/sluice/mcp/schema"
 )
 
@@ -40,15 +39,15 @@ func (t *Tool) list(def Definition, profile Profile) {
 			properties = append(properties, schema.Property{Name: a.name, Schema: a.schema, Required: a.required})
 		}
 	}
-	head := appendQuoted([]byte(`{"name":`), def.Name)
-	head = appendQuoted(append(head, `,"description":`...), def.Description)
+	head := quote.Append([]byte(`{"name":`), def.Name)
+	head = quote.Append(append(head, `,"description":`...), def.Description)
 	head = schema.Closed(properties).AppendJSON(append(head, `,"inputSchema":`...), profile)
 	if def.Annotations != (Annotations{}) {
 		annotations, _ := json.Marshal(def.Annotations) // strings and booleans cannot fail
 		head = append(append(head, `,"annotations":`...), annotations...)
 	}
 	if def.ID != "" {
-		head = appendQuoted(append(head, `,"id":`...), def.ID)
+		head = quote.Append(append(head, `,"id":`...), def.ID)
 	}
 
 	plain := slices.Concat(head, []byte("}"))
@@ -67,12 +66,4 @@ func (t *Tool) list(def Definition, profile Profile) {
 		listing := slices.Concat(head, []byte(`,"outputSchema":`))
 		t.listings[e] = append(published.AppendJSON(listing, profile), '}')
 	}
-}
-
-// appendQuoted appends text as a JSON string, with invalid UTF-8 replaced.
-// Quoting is the main cost of a large reply, and of the libraries measured
-// this one is four times as fast as the next.
-func appendQuoted[Text string | []byte](dst []byte, text Text) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text)
-	return dst
 }

@@ -3,10 +3,11 @@ package rest
 import (
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/internal/quote"
 	"github.com/sluice/sluice/mcp/schema"
 )
 
@@ -65,7 +66,7 @@ func (t *Tool) appendStructured(dst []byte, text string, e era) []byte {
 	reply := jsontext.Value(text)
 	valid := reply.IsValid() && reply.Compact() == nil
 	if !valid {
-		reply = appendQuoted(nil, text)
+		reply = quote.Append(nil, text)
 	}
 	key := driftKey
 	if valid && t.output.Fits(gjson.Parse(view(reply))) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/mcp/internal/quote"
 	"github.com/sluice/sluice/mcp/schema"
 )
 
@@ -66,7 +67,7 @@ func (c *compiler) overrideMember(a *argument, name string, o Override) {
 	a.schema = a.schema.Edited(name, func(*schema.Schema) *schema.Schema { return nil })
 	a.body.withheld = append(a.body.withheld, name)
 	if o.Value.IsSet() {
-		pinned := append(appendQuoted(nil, name), ':')
+		pinned := append(quote.Append(nil, name), ':')
 		a.body.pinned = append(a.body.pinned, string(pinned)+c.constant(member, "body."+name, o.Value, false))
 		if !a.required && a.fallback == "" {
 			a.fallback = "{}"

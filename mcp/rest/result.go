@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/internal/quote"
 )
 
 // MaxExplanation is how many bytes of a failed call's reply the model is shown.
@@ -41,18 +43,18 @@ func (t *Tool) AppendResult(dst []byte, resp *fasthttp.Response, version string)
 }
 
 func appendText(dst []byte, text string) []byte {
-	return append(appendQuoted(append(dst, `{"type":"text","text":`...), text), '}')
+	return append(quote.Append(append(dst, `{"type":"text","text":`...), text), '}')
 }
 
 func (t *Tool) appendBinary(dst []byte, mediaType string, body []byte) []byte {
 	mediaType = cmp.Or(mediaType, mediaBytes)
 	closing := `"}`
 	if family, _, _ := strings.Cut(mediaType, "/"); family == "image" || family == "audio" {
-		dst = appendQuoted(append(dst, `{"type":"`+family+`","mimeType":`...), mediaType)
+		dst = quote.Append(append(dst, `{"type":"`+family+`","mimeType":`...), mediaType)
 		dst = append(dst, `,"data":"`...)
 	} else {
-		dst = appendQuoted(append(dst, `{"type":"resource","resource":{"uri":`...), "sluice://replies/"+url.PathEscape(t.name))
-		dst = appendQuoted(append(dst, `,"mimeType":`...), mediaType)
+		dst = quote.Append(append(dst, `{"type":"resource","resource":{"uri":`...), "sluice://replies/"+url.PathEscape(t.name))
+		dst = quote.Append(append(dst, `,"mimeType":`...), mediaType)
 		dst, closing = append(dst, `,"blob":"`...), `"}}`
 	}
 	return append(base64.StdEncoding.AppendEncode(dst, body), closing...)

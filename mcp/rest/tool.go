@@ -1,6 +1,7 @@
 // Package rest turns one tool call into one HTTP exchange: it publishes a
 // tool's schema, binds arguments to a request, and makes a result of the
-// reply. It does no I/O. Of this module it imports mcp/document and mcp/schema.
+// reply. It does no I/O. Of this module it imports mcp/document, mcp/schema
+// and mcp/internal/quote.
 package rest
 
 import (

@@ -1,7 +1,7 @@
 // Package schema reads the JSON Schema dialects of Swagger 2.0, OpenAPI 3.0 and
 // 3.1 into one form, publishes that form in the subsets that MCP clients
 // accept, and checks values against all of it. Of this module it imports only
-// mcp/document.
+// mcp/document and mcp/internal/quote.
 package schema
 
 import (

@@ -3,9 +3,8 @@ package schema
 import (
 	"slices"
 
-	"github.com/goccy/go-json/jsontext"
-
 	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/internal/quote"
 )
 
 // writer writes schemas as JSON in one profile.
@@ -32,7 +31,7 @@ func (w *writer) close(bracket byte) { w.out = append(w.out, bracket) }
 
 func (w *writer) string(text string) {
 	w.separate()
-	w.out, _ = jsontext.AppendQuote(w.out, text) // invalid UTF-8 has been replaced
+	w.out = quote.Append(w.out, text)
 }
 
 func (w *writer) key(name string) {
