@@ -49,7 +49,7 @@ func (c *cancelable) cancel() {
 }
 
 // start notes that the request with the given id is running, until finish.
-func (l *link) start(ctx context.Context, id []byte) *cancelable {
+func (l *upstreamSession) start(ctx context.Context, id []byte) *cancelable {
 	c := &cancelable{Context: ctx, id: id}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -57,7 +57,7 @@ func (l *link) start(ctx context.Context, id []byte) *cancelable {
 	return c
 }
 
-func (l *link) finish(c *cancelable) {
+func (l *upstreamSession) finish(c *cancelable) {
 	c.cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -65,7 +65,7 @@ func (l *link) finish(c *cancelable) {
 	l.running = slices.Delete(l.running, i, i+1)
 }
 
-func (l *link) cancel(id string) {
+func (l *upstreamSession) cancel(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range l.running {

@@ -161,9 +161,9 @@ func clash(k *kind, name string, owners []*Member) string {
 			outcome = "only that of " + m.Name + " is served"
 		}
 	}
-	mend := "give each server its own server.prefix"
+	fix := "give each server its own server.prefix"
 	if k.field != "name" {
-		mend = "use each server's own endpoint"
+		fix = "use each server's own endpoint"
 	}
-	return fmt.Sprintf("%s each have a %s %.200q, so %s: %s", strings.Join(names, " and "), k.noun, name, outcome, mend)
+	return fmt.Sprintf("%s each have a %s %.200q, so %s: %s", strings.Join(names, " and "), k.noun, name, outcome, fix)
 }

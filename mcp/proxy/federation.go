@@ -21,7 +21,7 @@ const (
 
 	// A member that has missed its deadline gets a short one for a while, so
 	// that it comes back by itself and does not hold up every listing till then.
-	probation, probationDeadline = 30 * time.Second, time.Second
+	slowPeriod, slowDeadline = 30 * time.Second, time.Second
 
 	federationCapabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
 )
@@ -66,7 +66,7 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 	case mcp.HasName(req.Method) && !req.IsRequest():
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "%s needs an id", req.Method))
 	case !req.IsRequest():
-		f.tellAll(ctx, req)
+		f.broadcast(ctx, req)
 		return mcp.Response{}
 	case stateless && slices.Contains(sessionMethods, req.Method):
 		return noMethod(req)
@@ -85,16 +85,16 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 		return f.route(ctx, req, prompts, "params.ref.name", gjson.GetBytes(req.Params, "ref.name").Str)
 	case mcp.MethodInitialize:
 		version := mcp.Negotiate(gjson.GetBytes(req.Params, "protocolVersion").Str)
-		return mcp.Response{Result: f.greet(ctx, req, `{"protocolVersion":"`+version+`","serverInfo":`+mcp.Implementation+`}`)}
+		return mcp.Response{Result: f.handshake(ctx, req, `{"protocolVersion":"`+version+`","serverInfo":`+mcp.Implementation+`}`)}
 	case mcp.MethodDiscover:
 		if stateless {
-			return forStateless(req, mcp.Response{Result: withVersions(f.greet(ctx, req, "{}"))}, "")
+			return forStateless(req, mcp.Response{Result: withVersions(f.handshake(ctx, req, "{}"))}, "")
 		}
 	case methodSetLevel:
-		if err := new(link).admit(req); err != nil {
+		if err := new(upstreamSession).admit(req); err != nil {
 			return mcp.Fail(err)
 		}
-		f.tellAll(ctx, req)
+		f.broadcast(ctx, req)
 		return emptyResult
 	case mcp.MethodPing:
 		return emptyResult
@@ -107,10 +107,10 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 	return noMethod(req)
 }
 
-// greet passes a handshake on, and completes its result with the members' instructions.
-func (f *Federation) greet(ctx context.Context, req *mcp.Request, result string) []byte {
+// handshake passes a handshake on, and completes its result with the members' instructions.
+func (f *Federation) handshake(ctx context.Context, req *mcp.Request, result string) []byte {
 	var instructions []string
-	for i, response := range f.tellAll(ctx, req) {
+	for i, response := range f.broadcast(ctx, req) {
 		if text := gjson.GetBytes(response.Result, "instructions").Str; text != "" {
 			if prefix := f.Members[i].Prefix; prefix != "" {
 				text = fmt.Sprintf("The names of the tools and prompts described next begin with %q here.\n%s", prefix, text)
@@ -118,15 +118,15 @@ func (f *Federation) greet(ctx context.Context, req *mcp.Request, result string)
 			instructions = append(instructions, text)
 		}
 	}
-	greeting := wire.Set([]byte(result), "capabilities", federationCapabilities)
+	initResult := wire.Set([]byte(result), "capabilities", federationCapabilities)
 	if instructions != nil {
-		greeting = wire.Set(greeting, "instructions", wire.Quote(strings.Join(instructions, "\n\n")))
+		initResult = wire.Set(initResult, "instructions", wire.Quote(strings.Join(instructions, "\n\n")))
 	}
-	return greeting
+	return initResult
 }
 
-// tellAll sends a message to every member that is another server.
-func (f *Federation) tellAll(ctx context.Context, req *mcp.Request) []mcp.Response {
+// broadcast sends a message to every member that is another server.
+func (f *Federation) broadcast(ctx context.Context, req *mcp.Request) []mcp.Response {
 	responses := make([]mcp.Response, len(f.Members))
 	f.each(ctx, f.Members, func(ctx context.Context, i int) {
 		if own := *req; f.Members[i].Has == nil {
@@ -142,8 +142,8 @@ func (f *Federation) each(ctx context.Context, members []*Member, ask func(ctx c
 	var asking sync.WaitGroup
 	for i, m := range members {
 		deadline := f.Deadline
-		if time.Since(time.Unix(0, m.missed.Load())) < probation {
-			deadline = min(deadline, probationDeadline)
+		if time.Since(time.Unix(0, m.missed.Load())) < slowPeriod {
+			deadline = min(deadline, slowDeadline)
 		}
 		late := fmt.Errorf("it took longer than %v", deadline)
 		forked, release := f.Memory.branch(ctx)
@@ -183,7 +183,7 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 		own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(strings.TrimPrefix(name, m.Prefix))))
 		own.Header = req.Header // the arguments that it repeats are the same
 	}
-	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.marked(message)) }}
+	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.withUniqueID(message)) }}
 	response := m.Handler.ServeMCP(ctx, &own)
 	if response.Error != nil && response.Relayed {
 		// One member's challenge or 404 would be taken for the whole endpoint's.
@@ -194,8 +194,8 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 	return response
 }
 
-// marked returns a server's message with its own request id made unique among the members.
-func (m *Member) marked(message []byte) []byte {
+// withUniqueID returns a server's message with its own request id made unique among the members.
+func (m *Member) withUniqueID(message []byte) []byte {
 	path := "id"
 	if gjson.GetBytes(message, "method").Str == mcp.MethodCancelled {
 		path = "params.requestId"

@@ -20,7 +20,7 @@ const minPause, maxPause = 250 * time.Millisecond, 15 * time.Second
 func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	requests, honoured := f.divide(ctx, req)
+	requests, accepted := f.splitSubscriptions(ctx, req)
 	ready, begun := make(chan struct{}, len(f.Members)), make(chan struct{})
 	var following sync.WaitGroup
 	for i, m := range f.Members {
@@ -35,17 +35,17 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 		})
 	}
 
-	patience, cancel := context.WithTimeout(ctx, min(f.Deadline, probeTime))
+	timeout, cancel := context.WithTimeout(ctx, min(f.Deadline, probeTime))
 	defer cancel()
 	for range f.Members {
 		select {
 		case <-ready:
-		case <-patience.Done():
+		case <-timeout.Done():
 		}
 	}
 	err := req.Stream.Open()
 	if req.IsRequest() {
-		err = acknowledge(req, honoured)
+		err = acknowledge(req, accepted)
 	}
 	if close(begun); err == nil {
 		<-ctx.Done()
@@ -55,13 +55,14 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 	return EndOfListening(req)
 }
 
-// divide returns each member's own request, which names only its resources, and the filter that they honour together.
-func (f *Federation) divide(ctx context.Context, req *mcp.Request) (requests []*mcp.Request, honoured []byte) {
+// splitSubscriptions returns each member's own request, which names only its
+// resources, and the filter that the members accept together.
+func (f *Federation) splitSubscriptions(ctx context.Context, req *mcp.Request) (requests []*mcp.Request, accepted []byte) {
 	const path = "params.notifications.resourceSubscriptions"
-	honoured = []byte("{}")
-	for _, list := range changing {
+	accepted = []byte("{}")
+	for _, list := range changeableLists {
 		if gjson.GetBytes(req.Params, "notifications."+list+"ListChanged").Bool() {
-			honoured = wire.Set(honoured, list+"ListChanged", "true")
+			accepted = wire.Set(accepted, list+"ListChanged", "true")
 		}
 	}
 	var all []string
@@ -73,7 +74,7 @@ func (f *Federation) divide(ctx context.Context, req *mcp.Request) (requests []*
 		}
 	}
 	if all != nil {
-		honoured = wire.Set(honoured, "resourceSubscriptions", quoteAll(all))
+		accepted = wire.Set(accepted, "resourceSubscriptions", quoteAll(all))
 	}
 	for _, m := range f.Members {
 		own := *req
@@ -83,7 +84,7 @@ func (f *Federation) divide(ctx context.Context, req *mcp.Request) (requests []*
 		own.Header, own.Buffer = nil, nil
 		requests = append(requests, &own)
 	}
-	return requests, honoured
+	return requests, accepted
 }
 
 // follow keeps a member's stream open for as long as the client's. When the
@@ -115,7 +116,7 @@ func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func()
 			if method := gjson.GetBytes(message, "method").Str; method == methodAcknowledged || method == mcp.MethodCancelled && own.IsRequest() {
 				return nil
 			}
-			return req.Stream.Send(m.marked(message))
+			return req.Stream.Send(m.withUniqueID(message))
 		},
 	}
 	for pause := minPause; ; pause = min(2*pause, maxPause) {

@@ -18,15 +18,15 @@ import (
 
 // What one process keeps at most, and how long when unused.
 const (
-	MaxSessions = 16384
-	MaxLoans    = 1024
-	MaxParked   = 1024
-	MaxCatalogs = 4096
+	MaxSessions       = 16384
+	MaxPooledSessions = 1024
+	MaxSuspendedCalls = 1024
+	MaxCatalogs       = 4096
 
 	sessionIdle = 30 * time.Minute
 	stateIdle   = 10 * time.Minute
-	// farewellTime bounds a message whose outcome nobody waits for.
-	farewellTime = 2 * time.Second
+	// backgroundTime bounds a message whose outcome nobody waits for.
+	backgroundTime = 2 * time.Second
 )
 
 // Memory is what the proxies of one process keep between requests, and the key
@@ -35,14 +35,14 @@ type Memory struct {
 	fork func(context.Context) context.Context
 	aead cipher.AEAD
 
-	sessions table.Table[*session]
-	loans    table.Table[*loan]
-	parked   table.Table[*errand]
-	catalogs table.Table[*catalog]
+	sessions  table.Table[*session]
+	pool      table.Table[*pooledSession]
+	suspended table.Table[*pendingCall]
+	catalogs  table.Table[*catalog]
 
-	mu        sync.Mutex
-	farewells sync.WaitGroup
-	closed    bool
+	mu         sync.Mutex
+	background sync.WaitGroup
+	closed     bool
 }
 
 // NewMemory returns an empty Memory. Replicas with the same secret accept each
@@ -57,40 +57,40 @@ func NewMemory(secret string, fork func(context.Context) context.Context) *Memor
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
 	return &Memory{
 		fork: fork, aead: aead,
-		sessions: table.Table[*session]{Limit: MaxSessions, Idle: sessionIdle, Busy: (*session).busy},
-		loans:    table.Table[*loan]{Limit: MaxLoans, Idle: stateIdle, Busy: (*loan).busy, Drop: (*loan).close},
-		parked:   table.Table[*errand]{Limit: MaxParked, Idle: stateIdle, Drop: (*errand).abandon},
-		catalogs: table.Table[*catalog]{Limit: MaxCatalogs, Idle: stateIdle},
+		sessions:  table.Table[*session]{Limit: MaxSessions, Idle: sessionIdle, Busy: (*session).busy},
+		pool:      table.Table[*pooledSession]{Limit: MaxPooledSessions, Idle: stateIdle, Busy: (*pooledSession).busy, Drop: (*pooledSession).close},
+		suspended: table.Table[*pendingCall]{Limit: MaxSuspendedCalls, Idle: stateIdle, Drop: (*pendingCall).abandon},
+		catalogs:  table.Table[*catalog]{Limit: MaxCatalogs, Idle: stateIdle},
 	}
 }
 
 // Close gives up the calls that wait for input, and ends the sessions that the proxies began for themselves.
 func (m *Memory) Close() {
-	m.parked.Clear()
-	m.loans.Clear()
+	m.suspended.Clear()
+	m.pool.Clear()
 	m.sessions.Clear()
 	m.catalogs.Clear()
 	m.mu.Lock()
 	m.closed = true
 	m.mu.Unlock()
-	m.farewells.Wait()
+	m.background.Wait()
 }
 
 // Forget does what Close does for the one upstream with a key, which is no longer served.
 func (m *Memory) Forget(key string) {
-	m.parked.DropIf(func(e *errand) bool { return e.proxy.Key == key })
-	m.loans.DropIf(func(l *loan) bool { return l.lender.Load().proxy.Key == key })
+	m.suspended.DropIf(func(e *pendingCall) bool { return e.proxy.Key == key })
+	m.pool.DropIf(func(l *pooledSession) bool { return l.lastUse.Load().proxy.Key == key })
 }
 
-// farewell runs f in the background, briefly, in a fork of origin.
-func (m *Memory) farewell(origin context.Context, f func(context.Context)) {
+// inBackground runs f in the background, briefly, in a fork of origin.
+func (m *Memory) inBackground(origin context.Context, f func(context.Context)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
 		return
 	}
-	ctx, cancel := context.WithTimeout(m.fork(origin), farewellTime)
-	m.farewells.Go(func() {
+	ctx, cancel := context.WithTimeout(m.fork(origin), backgroundTime)
+	m.background.Go(func() {
 		defer cancel()
 		f(ctx)
 	})

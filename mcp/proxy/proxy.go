@@ -2,8 +2,8 @@
 // to one of them as they are, and translates where client and server are of
 // different eras. A [Federation] makes several servers appear as one.
 //
-// Protocol state at an upstream belongs to one caller: a 2025 client has a link
-// of its own to each upstream, and a client without a session gets one on loan.
+// Protocol state at an upstream belongs to one caller: a 2025 client has a session
+// of its own at each upstream, and a client without a session gets one from a pool.
 // The package may import mcp and its client.
 package proxy
 
@@ -41,8 +41,8 @@ type Proxy struct {
 	Upstream
 	memory *Memory
 	era    atomic.Int32
-	// onLoan serves stateless clients where the upstream is of the 2025 era.
-	onLoan mcp.Handler
+	// pooled serves stateless clients where the upstream is of the 2025 era.
+	pooled mcp.Handler
 	// needsHandshake is set once the upstream has refused a request that came without one.
 	needsHandshake atomic.Bool
 }
@@ -61,7 +61,7 @@ var errNowStateless = mcp.Errorf(mcp.CodeInternal, "the MCP server has changed i
 func (m *Memory) Proxy(upstream Upstream) *Proxy {
 	upstream.Transport = client.Mirroring(upstream.Transport)
 	p := &Proxy{Upstream: upstream, memory: m}
-	p.onLoan = client.Checking(mcp.HandlerFunc(p.serveOnLoan))
+	p.pooled = client.Checking(mcp.HandlerFunc(p.servePooled))
 	return p
 }
 
@@ -73,11 +73,11 @@ func (p *Proxy) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	case mcp.IsStateless(req.Version):
 		response = p.serveStateless(ctx, req)
 	case !hasSession:
-		response = p.serveStranger(ctx, req)
+		response = p.serveWithoutSession(ctx, req)
 	case req.Method == mcp.MethodInitialize:
-		return p.initialize(ctx, req, s.link(p.Key, req.Caller))
+		return p.initialize(ctx, req, s.at(p.Key, req.Caller))
 	default:
-		response = p.serveLinked(ctx, req, s.link(p.Key, req.Caller))
+		response = p.serveInSession(ctx, req, s.at(p.Key, req.Caller))
 	}
 	response.Session = ""
 	if err := response.Error; err != nil && req.Method == mcp.MethodCallTool && err.Status > fasthttp.StatusInternalServerError {
@@ -108,7 +108,7 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 	if era == eraStateless {
 		return p.Transport.ServeMCP(ctx, req)
 	}
-	response := p.onLoan.ServeMCP(ctx, req)
+	response := p.pooled.ServeMCP(ctx, req)
 	if response.Error == errNowStateless {
 		p.era.Store(eraStateless)
 		return p.Transport.ServeMCP(ctx, req)
@@ -133,8 +133,8 @@ func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
 	return eraSessions
 }
 
-func (p *Proxy) discover(ctx context.Context, req *mcp.Request, patience time.Duration) mcp.Response {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (p *Proxy) discover(ctx context.Context, req *mcp.Request, timeout time.Duration) mcp.Response {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req.Stream = wire.Discard
 	return p.Transport.ServeMCP(ctx, req)
@@ -148,8 +148,8 @@ func refusesStateless(err *mcp.Error) bool {
 	return err.Code != mcp.CodeHeaderMismatch && err.Code != mcp.CodeMissingCapability && err.Code != mcp.CodeInvalidParams
 }
 
-// serveStranger serves a 2025 client that has not shaken hands, as a script does.
-func (p *Proxy) serveStranger(ctx context.Context, req *mcp.Request) mcp.Response {
+// serveWithoutSession serves a 2025 client that has not shaken hands, as a script does.
+func (p *Proxy) serveWithoutSession(ctx context.Context, req *mcp.Request) mcp.Response {
 	if !req.IsRequest() {
 		if req.Action == mcp.SendMessage {
 			return mcp.Response{} // its ids could be taken for another caller's
@@ -161,7 +161,7 @@ func (p *Proxy) serveStranger(ctx context.Context, req *mcp.Request) mcp.Respons
 			return response
 		}
 	}
-	l, err := p.borrow(ctx, req)
+	l, err := p.acquire(ctx, req)
 	if err != nil {
 		return mcp.Fail(err)
 	}
@@ -177,7 +177,7 @@ func (p *Proxy) serveStranger(ctx context.Context, req *mcp.Request) mcp.Respons
 		}
 		return req.Stream.Send(message)
 	}}
-	return p.serveLinked(ctx, own, &l.link)
+	return p.serveInSession(ctx, own, &l.upstreamSession)
 }
 
 // wantsHandshake reports whether an error is what the official SDKs make of a
@@ -187,7 +187,7 @@ func wantsHandshake(err *mcp.Error) bool {
 }
 
 // sessionLost reports whether an error says that the upstream has forgotten a
-// link, and so has not acted. Many servers say so with 400 in place of 404.
+// session, and so has not acted. Many servers say so with 400 in place of 404.
 func sessionLost(known *peer, err *mcp.Error) bool {
 	switch {
 	case err == nil:

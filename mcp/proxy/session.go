@@ -21,48 +21,48 @@ const MaxHello = 4 << 10
 
 var errEnded = mcp.Refused(fasthttp.StatusNotFound, "the session is not known here: send initialize again")
 
-var errLongHello = mcp.Errorf(mcp.CodeInvalidParams, "the client's capabilities, name and version are over the limit of %d bytes", MaxHello)
+var errLongInitParams = mcp.Errorf(mcp.CodeInvalidParams, "the client's capabilities, name and version are over the limit of %d bytes", MaxHello)
 
-// session is a 2025 client. Its id holds a ticket, from which any replica can
+// session is a 2025 client. Its id holds a token, from which any replica can
 // make the session again; this is the copy that one replica works with.
 type session struct {
-	ticket           ticket
+	token            sessionToken
 	endpoint, caller string
-	links            sync.Map // by the name of the upstream
+	upstreams        sync.Map // by the name of the upstream
 	streams          atomic.Int32
 	ended            atomic.Bool
 }
 
-type ticket struct {
+type sessionToken struct {
 	ID string `json:"i"`
-	// Hello is the params of an initialize in the client's name.
-	Hello string          `json:"h"`
-	Peers map[string]peer `json:"p"`
+	// InitParams is the params of an initialize in the client's name.
+	InitParams string          `json:"h"`
+	Peers      map[string]peer `json:"p"`
 }
 
 func (s *session) busy() bool { return s.streams.Load() > 0 }
 
-// link returns a caller's link to an upstream. The upstream's own guards may know
+// at returns a caller's session at an upstream. The upstream's own guards may know
 // more of the caller than the endpoint did, and then the id alone opens nothing.
-func (s *session) link(upstream string, caller mcp.Caller) *link {
+func (s *session) at(upstream string, caller mcp.Caller) *upstreamSession {
 	if caller.ID != s.caller {
 		upstream += ":" + hex.EncodeToString(digest(caller.ID)[:12])
 	}
-	if found, ok := s.links.Load(upstream); ok {
-		return found.(*link)
+	if found, ok := s.upstreams.Load(upstream); ok {
+		return found.(*upstreamSession)
 	}
-	l := &link{hello: s.ticket.Hello, owner: "session " + s.ticket.ID + " " + upstream}
-	if known, ok := s.ticket.Peers[upstream]; ok {
+	l := &upstreamSession{initParams: s.token.InitParams, owner: "session " + s.token.ID + " " + upstream}
+	if known, ok := s.token.Peers[upstream]; ok {
 		l.peer.Store(&known)
 	}
-	found, _ := s.links.LoadOrStore(upstream, l)
-	return found.(*link)
+	found, _ := s.upstreams.LoadOrStore(upstream, l)
+	return found.(*upstreamSession)
 }
 
 // SessionID returns the name of a request's session in logs, where the id itself must not be.
 func SessionID(req *mcp.Request) string {
 	if s, ok := req.State.(*session); ok {
-		return s.ticket.ID
+		return s.token.ID
 	}
 	return ""
 }
@@ -97,11 +97,11 @@ func (m *Memory) Sessions(endpoint string, next mcp.Handler) mcp.Handler {
 
 func (m *Memory) begin(ctx context.Context, req *mcp.Request, endpoint string, next mcp.Handler) mcp.Response {
 	params := gjson.ParseBytes(req.Params)
-	hello := helloOf(mcp.Negotiate(params.Get("protocolVersion").Str), params.Get("capabilities"), params.Get("clientInfo"))
-	if len(hello) > MaxHello {
-		return mcp.Fail(errLongHello)
+	initParams := initParamsOf(mcp.Negotiate(params.Get("protocolVersion").Str), params.Get("capabilities"), params.Get("clientInfo"))
+	if len(initParams) > MaxHello {
+		return mcp.Fail(errLongInitParams)
 	}
-	s := &session{ticket: ticket{ID: rand.Text(), Hello: hello}, endpoint: endpoint, caller: req.Caller.ID}
+	s := &session{token: sessionToken{ID: rand.Text(), InitParams: initParams}, endpoint: endpoint, caller: req.Caller.ID}
 	stream := req.Stream
 	req.State, req.Session, req.Stream = s, "", wire.Discard // a stream's header would leave before the id is known
 	response := next.ServeMCP(ctx, req)
@@ -110,10 +110,10 @@ func (m *Memory) begin(ctx context.Context, req *mcp.Request, endpoint string, n
 		return response
 	}
 
-	issued := s.ticket
+	issued := s.token
 	issued.Peers = map[string]peer{}
-	for upstream, l := range s.links.Range {
-		if known := l.(*link).peer.Load(); known != nil {
+	for upstream, l := range s.upstreams.Range {
+		if known := l.(*upstreamSession).peer.Load(); known != nil {
 			issued.Peers[upstream.(string)] = *known
 		}
 	}
@@ -135,15 +135,15 @@ func (m *Memory) find(req *mcp.Request, endpoint string) *session {
 	}
 	s := &session{endpoint: endpoint, caller: req.Caller.ID}
 	content, ok := m.unseal(req.Session, "session "+endpoint, req.Caller)
-	if !ok || json.Unmarshal(content, &s.ticket) != nil {
+	if !ok || json.Unmarshal(content, &s.token) != nil {
 		return nil
 	}
 	s, _ = m.sessions.Add(req.Session, s) // with no room, it serves this one request
 	return s
 }
 
-// helloOf returns the params of an initialize in a client's name.
-func helloOf(version string, capabilities, info gjson.Result) string {
+// initParamsOf returns the params of an initialize in a client's name.
+func initParamsOf(version string, capabilities, info gjson.Result) string {
 	declared, client := "{}", mcp.Implementation
 	if capabilities.IsObject() {
 		declared = capabilities.Get("@ugly").Raw

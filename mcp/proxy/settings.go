@@ -25,7 +25,7 @@ const (
 )
 
 // admit refuses a setting that could not be remembered.
-func (l *link) admit(req *mcp.Request) *mcp.Error {
+func (l *upstreamSession) admit(req *mcp.Request) *mcp.Error {
 	switch req.Method {
 	case methodSetLevel:
 		if !slices.Contains(levels, gjson.GetBytes(req.Params, "level").Str) {
@@ -43,7 +43,7 @@ func (l *link) admit(req *mcp.Request) *mcp.Error {
 }
 
 // remember notes a setting that the upstream has accepted.
-func (l *link) remember(ctx context.Context, req *mcp.Request) {
+func (l *upstreamSession) remember(ctx context.Context, req *mcp.Request) {
 	if req.Method != methodSetLevel && req.Method != methodSubscribe && req.Method != methodUnsubscribe {
 		return
 	}
@@ -67,7 +67,7 @@ func (l *link) remember(ctx context.Context, req *mcp.Request) {
 }
 
 // settings returns the requests that bring a new session to where the old one was.
-func (l *link) settings() [][]byte {
+func (l *upstreamSession) settings() [][]byte {
 	var requests [][]byte
 	if level := l.logLevel(); level != "" {
 		requests = append(requests, wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`))
@@ -78,13 +78,13 @@ func (l *link) settings() [][]byte {
 	return requests
 }
 
-func (l *link) logLevel() string {
+func (l *upstreamSession) logLevel() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.level
 }
 
-func (l *link) subscriptions() []string {
+func (l *upstreamSession) subscriptions() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Sorted(maps.Keys(l.subscribed))

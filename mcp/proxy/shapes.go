@@ -34,8 +34,8 @@ var (
 	cacheable = []string{mcp.MethodDiscover, mcp.MethodListTools, methodListPrompts, methodListResources, methodListTemplates, mcp.MethodReadResource}
 	// sessionMethods are the requests that the stateless era has done away with.
 	sessionMethods = []string{mcp.MethodInitialize, mcp.MethodPing, methodSetLevel, methodSubscribe, methodUnsubscribe}
-	// changing names the lists whose changes a client can hear of.
-	changing = []string{"tools", "prompts", "resources"}
+	// changeableLists names the lists whose changes a client can hear of.
+	changeableLists = []string{"tools", "prompts", "resources"}
 
 	serverInfo  = wire.ResultMeta(mcp.MetaServerInfo)
 	emptyResult = mcp.Response{Result: []byte("{}")}
@@ -47,16 +47,16 @@ func noMethod(req *mcp.Request) mcp.Response {
 	return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "this server has no method %.100q in protocol version %s", req.Method, req.Version))
 }
 
-// greetingOf turns the result of server/discover into that of initialize.
-func greetingOf(discovered []byte, version string) []byte {
+// initResultOf turns the result of server/discover into that of initialize.
+func initResultOf(discovered []byte, version string) []byte {
 	result := wire.Set(discovered, "protocolVersion", version)
 	result = wire.Set(result, "serverInfo", cmp.Or(wire.Get(discovered, serverInfo), mcp.Implementation))
 	return wire.Delete(WithoutTasks(result), "supportedVersions", "resultType", "ttlMs", "cacheScope", serverInfo)
 }
 
 // discoveryOf turns the result of initialize into that of server/discover.
-func discoveryOf(greeting string) []byte {
-	return wire.Delete(withVersions(WithoutTasks([]byte(greeting))), "protocolVersion", "serverInfo")
+func discoveryOf(initResult string) []byte {
+	return wire.Delete(withVersions(WithoutTasks([]byte(initResult))), "protocolVersion", "serverInfo")
 }
 
 func withVersions(result []byte) []byte {
@@ -88,7 +88,7 @@ func forStateless(req *mcp.Request, response mcp.Response, server string) mcp.Re
 // forSession gives a stateless server's answer the shape that a 2025 client expects.
 func forSession(req *mcp.Request, response mcp.Response) mcp.Response {
 	if refusesStateless(response.Error) {
-		return response // for the link to recover from
+		return response // for the upstream session to recover from
 	}
 	if response.Error != nil {
 		err := withoutProtocolStatus(response.Error)
@@ -156,7 +156,7 @@ func wants(req *mcp.Request, notification []byte) bool {
 		uri := gjson.GetBytes(notification, "params.uri").Str
 		return slices.ContainsFunc(filter.Get("resourceSubscriptions").Array(), func(watched gjson.Result) bool { return covers(watched.Str, uri) })
 	}
-	return slices.ContainsFunc(changing, func(list string) bool {
+	return slices.ContainsFunc(changeableLists, func(list string) bool {
 		return method == changeNotice(list) && filter.Get(list+"ListChanged").Bool()
 	})
 }
@@ -168,7 +168,7 @@ func covers(watched, uri string) bool {
 
 // NotifyChanges tells the client that opened a stream with req that the lists it cares about may have changed.
 func NotifyChanges(req *mcp.Request, stream mcp.Stream) {
-	for _, list := range changing {
+	for _, list := range changeableLists {
 		if notice := wire.Notification(changeNotice(list), "{}"); wants(req, notice) {
 			_ = stream.Send(tagged(req, notice)) // the stream's owner notices a client that has left
 		}
@@ -184,8 +184,8 @@ func WithPrefix(item gjson.Result, prefix string) []byte {
 }
 
 // WithoutTasks returns the result of initialize or server/discover without the offer of tasks.
-func WithoutTasks(greeting []byte) []byte {
-	return wire.Delete(greeting, "capabilities.tasks", "capabilities."+tasksExtension)
+func WithoutTasks(initResult []byte) []byte {
+	return wire.Delete(initResult, "capabilities.tasks", "capabilities."+tasksExtension)
 }
 
 // WithoutTask returns a request that a server has to answer at once, and not with a task.
@@ -197,8 +197,8 @@ func WithoutTask(req *mcp.Request) *mcp.Request {
 	return req.With(message)
 }
 
-func acknowledge(req *mcp.Request, honoured []byte) error {
-	return req.Stream.Send(tagged(req, wire.Notification(methodAcknowledged, `{"notifications":`+string(honoured)+`}`)))
+func acknowledge(req *mcp.Request, accepted []byte) error {
+	return req.Stream.Send(tagged(req, wire.Notification(methodAcknowledged, `{"notifications":`+string(accepted)+`}`)))
 }
 
 // EndOfListening returns the answer with which a stream ends in good order.

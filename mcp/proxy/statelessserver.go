@@ -22,12 +22,12 @@ const (
 	pollPause = 100 * time.Millisecond
 )
 
-func (p *Proxy) askStateless(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+func (p *Proxy) askStateless(ctx context.Context, req *mcp.Request, l *upstreamSession) mcp.Response {
 	switch req.Method {
 	case "":
 		return p.listenStateless(ctx, req, l)
 	case mcp.MethodPing, methodSetLevel, methodSubscribe, methodUnsubscribe:
-		return emptyResult // the link remembers them
+		return emptyResult // the upstream session remembers them
 	case mcp.MethodDiscover, mcp.MethodListen:
 		return noMethod(req)
 	}
@@ -40,7 +40,7 @@ func (p *Proxy) askStateless(ctx context.Context, req *mcp.Request, l *link) mcp
 		if !client.NeedsInput(response.Result) {
 			return forSession(req, response)
 		}
-		answers, err := l.gather(ctx, req, gjson.GetBytes(response.Result, "inputRequests"))
+		answers, err := l.collectAnswers(ctx, req, gjson.GetBytes(response.Result, "inputRequests"))
 		if err != nil {
 			return mcp.Fail(err)
 		}
@@ -50,14 +50,14 @@ func (p *Proxy) askStateless(ctx context.Context, req *mcp.Request, l *link) mcp
 	return mcp.Fail(mcp.Errorf(mcp.CodeInternal, "the MCP server asked for more input over %d times", MaxRounds))
 }
 
-// gather puts a server's questions to the client, one after the other, and returns the answers by their keys.
-func (l *link) gather(ctx context.Context, req *mcp.Request, questions gjson.Result) ([]byte, *mcp.Error) {
+// collectAnswers puts a server's questions to the client, one after the other, and returns the answers by their keys.
+func (l *upstreamSession) collectAnswers(ctx context.Context, req *mcp.Request, questions gjson.Result) ([]byte, *mcp.Error) {
 	var members [][]byte
 	for key, question := range questions.ForEach {
 		if !questions.IsObject() {
 			break
 		}
-		answer, err := l.put(ctx, req.Stream, question)
+		answer, err := l.askClient(ctx, req.Stream, question)
 		if err != nil {
 			return nil, err
 		}
@@ -70,9 +70,9 @@ func (l *link) gather(ctx context.Context, req *mcp.Request, questions gjson.Res
 	return []byte("{" + string(bytes.Join(members, []byte(","))) + "}"), nil
 }
 
-func (l *link) put(ctx context.Context, stream mcp.Stream, question gjson.Result) ([]byte, *mcp.Error) {
+func (l *upstreamSession) askClient(ctx context.Context, stream mcp.Stream, question gjson.Result) ([]byte, *mcp.Error) {
 	method := question.Get("method").Str
-	if !declares(l.hello, method) {
+	if !declares(l.initParams, method) {
 		return nil, mcp.Errorf(mcp.CodeInvalidRequest, "the MCP server needs %.100q, for which the client has not declared the capability", method)
 	}
 	// Not a counter: another replica may be asking the same client.
@@ -102,13 +102,13 @@ func (l *link) put(ctx context.Context, stream mcp.Stream, question gjson.Result
 var capabilityFor = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
 
 // declares reports whether a client has said that it answers a server's request.
-func declares(hello, method string) bool {
+func declares(initParams, method string) bool {
 	capability, ok := capabilityFor[method]
-	return ok && gjson.Get(hello, "capabilities."+capability).IsObject()
+	return ok && gjson.Get(initParams, "capabilities."+capability).IsObject()
 }
 
 // await says where the answer to a question goes; nil, that it is no longer awaited.
-func (l *link) await(id string, answers chan<- []byte) {
+func (l *upstreamSession) await(id string, answers chan<- []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.asked == nil {
@@ -120,7 +120,7 @@ func (l *link) await(id string, answers chan<- []byte) {
 }
 
 // answered hands a client's response to the request that waits for it.
-func (l *link) answered(response *mcp.Request) {
+func (l *upstreamSession) answered(response *mcp.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if answers, ok := l.asked[string(response.ID)]; ok {

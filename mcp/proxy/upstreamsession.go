@@ -21,18 +21,18 @@ const handshakeTime = 2 * time.Minute
 type peer struct {
 	Session string `json:"s,omitempty"`
 	Version string `json:"v"`
-	// greeting is the result of initialize. Tickets go without it.
-	greeting string
+	// initResult is the result of initialize. Session tokens go without it.
+	initResult string
 }
 
 func (p *peer) stateless() bool { return mcp.IsStateless(p.Version) }
 
-// link is one caller's 2025 session with one upstream, or what stands in for
-// it where the upstream is stateless.
-type link struct {
-	hello string
+// upstreamSession is one caller's 2025 session with one upstream, or what
+// stands in for it where the upstream is stateless.
+type upstreamSession struct {
+	initParams string
 	// owner is the caller that a stateless upstream takes a session for, so
-	// that a local one gives it a process of its own. A loan has none.
+	// that a local one gives it a process of its own. A pooled session has none.
 	owner string
 	peer  atomic.Pointer[peer] // nil before the handshake
 
@@ -56,41 +56,41 @@ type handshake struct {
 }
 
 // initialize passes a client's own handshake on, or else makes one up from server/discover.
-func (p *Proxy) initialize(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+func (p *Proxy) initialize(ctx context.Context, req *mcp.Request, l *upstreamSession) mcp.Response {
 	response := p.Transport.ServeMCP(ctx, req)
-	known, discovered := p.settle(ctx, req, l, response)
+	known, discovered := p.negotiate(ctx, req, l, response)
 	if l.peer.Store(known); discovered != nil {
-		return mcp.Response{Result: greetingOf(discovered, gjson.Get(l.hello, "protocolVersion").Raw)}
+		return mcp.Response{Result: initResultOf(discovered, gjson.Get(l.initParams, "protocolVersion").Raw)}
 	}
 	return response
 }
 
-// settle returns the peer that an answer to initialize leads to, or nil. Where
+// negotiate returns the peer that an answer to initialize leads to, or nil. Where
 // that is a stateless one, it also returns the result of server/discover.
 //
 // A server that speaks both eras but keeps no sessions cannot put questions to
 // a 2025 client, so a client that could answer them is better served by translation.
-func (p *Proxy) settle(ctx context.Context, req *mcp.Request, l *link, initialized mcp.Response) (known *peer, discovered []byte) {
+func (p *Proxy) negotiate(ctx context.Context, req *mcp.Request, l *upstreamSession, initialized mcp.Response) (known *peer, discovered []byte) {
 	if initialized.Error == nil {
-		known = &peer{Session: initialized.Session, Version: client.VersionOf(initialized), greeting: string(initialized.Result)}
+		known = &peer{Session: initialized.Session, Version: client.VersionOf(initialized), initResult: string(initialized.Result)}
 	}
 	if initialized.Session != "" && known != nil || client.Inconclusive(initialized.Error) {
 		return known, nil
 	}
-	patience := probeTime
+	timeout := probeTime
 	if known == nil {
-		patience = handshakeTime // there is nothing else to try, and a program may be slow to start
+		timeout = handshakeTime // there is nothing else to try, and a program may be slow to start
 	}
-	response := p.discover(ctx, l.declare(req, wire.Request(mcp.MethodDiscover, "{}")), patience)
-	if client.Offers(response, mcp.Version20260728) && (known == nil || !client.Offers(response, known.Version) || answersQuestions(l.hello)) {
+	response := p.discover(ctx, l.declare(req, wire.Request(mcp.MethodDiscover, "{}")), timeout)
+	if client.Offers(response, mcp.Version20260728) && (known == nil || !client.Offers(response, known.Version) || answersQuestions(l.initParams)) {
 		return &peer{Version: mcp.Version20260728}, response.Result
 	}
 	return known, nil
 }
 
-// connect returns a link's peer, after a handshake if it has none or a stale
+// connect returns a session's peer, after a handshake if it has none or a stale
 // one. The handshake goes on when ctx ends, so that a slow server gets there.
-func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *link, stale *peer) (*peer, *mcp.Error) {
+func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *upstreamSession, stale *peer) (*peer, *mcp.Error) {
 	if known := l.peer.Load(); known != nil && known != stale {
 		return known, nil
 	}
@@ -107,7 +107,7 @@ func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *link, stale *p
 	if h == nil {
 		h = &handshake{done: make(chan struct{})}
 		l.handshake = h
-		go p.shake(p.memory.fork(ctx), &mcp.Request{Caller: req.Caller, Stream: wire.Discard}, l, h)
+		go p.runHandshake(p.memory.fork(ctx), &mcp.Request{Caller: req.Caller, Stream: wire.Discard}, l, h)
 	}
 	l.mu.Unlock()
 	select {
@@ -118,12 +118,12 @@ func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *link, stale *p
 	}
 }
 
-func (p *Proxy) shake(ctx context.Context, req *mcp.Request, l *link, h *handshake) {
+func (p *Proxy) runHandshake(ctx context.Context, req *mcp.Request, l *upstreamSession, h *handshake) {
 	defer close(h.done)
 	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
-	response := client.Handshake(ctx, p.Transport, req, l.hello)
-	if h.peer, _ = p.settle(ctx, req, l, response); h.peer == nil {
+	response := client.Handshake(ctx, p.Transport, req, l.initParams)
+	if h.peer, _ = p.negotiate(ctx, req, l, response); h.peer == nil {
 		h.err = response.Error
 	} else if !h.peer.stateless() {
 		for _, setting := range l.settings() {
@@ -137,15 +137,15 @@ func (p *Proxy) shake(ctx context.Context, req *mcp.Request, l *link, h *handsha
 	l.mu.Unlock()
 	if ended {
 		req.Action = mcp.EndSession
-		p.tell(ctx, req, l)
+		p.notify(ctx, req, l)
 	}
 }
 
-// serveLinked has a 2025 message answered over a link. If the upstream has
-// forgotten the link, it shakes hands again and resends once.
-func (p *Proxy) serveLinked(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+// serveInSession has a 2025 message answered in a session. If the upstream has
+// forgotten the session, it shakes hands again and resends once.
+func (p *Proxy) serveInSession(ctx context.Context, req *mcp.Request, l *upstreamSession) mcp.Response {
 	if !req.IsRequest() && req.Action != mcp.OpenStream {
-		return p.tell(ctx, req, l)
+		return p.notify(ctx, req, l)
 	}
 	if err := l.admit(req); err != nil {
 		return mcp.Fail(err)
@@ -167,7 +167,7 @@ func (p *Proxy) serveLinked(ctx context.Context, req *mcp.Request, l *link) mcp.
 	}
 }
 
-func (p *Proxy) ask(ctx context.Context, req *mcp.Request, l *link, known *peer) mcp.Response {
+func (p *Proxy) ask(ctx context.Context, req *mcp.Request, l *upstreamSession, known *peer) mcp.Response {
 	if known.Session != "" {
 		return p.pass(ctx, req, known)
 	}
@@ -180,8 +180,8 @@ func (p *Proxy) ask(ctx context.Context, req *mcp.Request, l *link, known *peer)
 	return p.pass(running, req, known)
 }
 
-// tell passes on what expects no answer. None of it is worth a handshake.
-func (p *Proxy) tell(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+// notify passes on what expects no answer. None of it is worth a handshake.
+func (p *Proxy) notify(ctx context.Context, req *mcp.Request, l *upstreamSession) mcp.Response {
 	if req.Action == mcp.EndSession {
 		l.mu.Lock()
 		l.ended = true
@@ -213,12 +213,12 @@ func (p *Proxy) pass(ctx context.Context, req *mcp.Request, known *peer) mcp.Res
 	return response
 }
 
-// declare returns a message as a stateless request in the name of the link's client.
-func (l *link) declare(req *mcp.Request, message []byte) *mcp.Request {
-	hello := gjson.Parse(l.hello)
+// declare returns a message as a stateless request in the name of the upstream session's client.
+func (l *upstreamSession) declare(req *mcp.Request, message []byte) *mcp.Request {
+	initParams := gjson.Parse(l.initParams)
 	// Tasks have another shape in each era, and are not translated.
-	capabilities := wire.Delete([]byte(hello.Get("capabilities").Raw), "tasks", "roots.listChanged", tasksExtension)
-	message = wire.Declare(wire.Delete(message, "params.task"), string(capabilities), hello.Get("clientInfo").Raw)
+	capabilities := wire.Delete([]byte(initParams.Get("capabilities").Raw), "tasks", "roots.listChanged", tasksExtension)
+	message = wire.Declare(wire.Delete(message, "params.task"), string(capabilities), initParams.Get("clientInfo").Raw)
 	// A 2025 client that has set no level gets whatever the server logs.
 	next := req.With(wire.Set(message, wire.Meta(mcp.MetaLogLevel), wire.Quote(cmp.Or(l.logLevel(), levels[0]))))
 	next.Version, next.Session, next.Caller.ID = mcp.Version20260728, "", cmp.Or(l.owner, req.Caller.ID)

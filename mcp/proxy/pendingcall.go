@@ -18,12 +18,12 @@ import (
 // maxQuestions is how many of a server's requests one call may have open.
 const maxQuestions = 100
 
-// errand is a stateless client's request while a 2025 server works on it. When
-// the server asks a question, the client gets an interim result, and the errand
-// is parked, still open at the server, until the client comes back.
-type errand struct {
-	proxy *Proxy
-	loan  *loan
+// pendingCall is a stateless client's request while a 2025 server works on it. When
+// the server asks a question, the client gets an interim result, and the call
+// is suspended, still open at the server, until the client comes back.
+type pendingCall struct {
+	proxy   *Proxy
+	session *pooledSession
 	// id is the request's id at the server, and its progress token.
 	id     string
 	mayAsk bool
@@ -32,7 +32,7 @@ type errand struct {
 	done   chan mcp.Response
 
 	mu        sync.Mutex
-	client    *mcp.Request // nil while parked
+	client    *mcp.Request // nil while suspended
 	questions []question
 	lastKey   int
 }
@@ -42,10 +42,10 @@ type question struct {
 	message []byte
 }
 
-func (p *Proxy) begin(ctx context.Context, req *mcp.Request, l *loan) *errand {
+func (p *Proxy) begin(ctx context.Context, req *mcp.Request, l *pooledSession) *pendingCall {
 	running, stop := context.WithCancel(p.memory.fork(ctx))
-	e := &errand{
-		proxy: p, loan: l, id: wire.NewID(), mayAsk: mcp.HasName(req.Method), stop: stop, client: req,
+	e := &pendingCall{
+		proxy: p, session: l, id: wire.NewID(), mayAsk: mcp.HasName(req.Method), stop: stop, client: req,
 		asked: make(chan struct{}, 1), done: make(chan mcp.Response, 1),
 	}
 	message := wire.Delete(wire.Set(req.Raw, "id", e.id), "params.inputResponses", "params.task",
@@ -56,31 +56,31 @@ func (p *Proxy) begin(ctx context.Context, req *mcp.Request, l *loan) *errand {
 	own := l.request(message)
 	own.Stream = wire.Stream{OnSend: func(message []byte) error {
 		if !e.claim(message) {
-			l.unclaimed(message)
+			l.deliverToListeners(message)
 		}
 		return nil
 	}}
 
 	l.users.Add(1)
-	leave := join(l, &l.errands, e)
+	leave := join(l, &l.calls, e)
 	go func() {
 		defer l.release()
 		defer stop()
-		response := p.serveLinked(running, own, &l.link)
+		response := p.serveInSession(running, own, &l.upstreamSession)
 		leave()
 		e.done <- response
 	}()
 	return e
 }
 
-// claim takes a message of the server's if it can be about this errand.
-func (e *errand) claim(message []byte) bool {
+// claim takes a message of the server's if it can be about this call.
+func (e *pendingCall) claim(message []byte) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	method := gjson.GetBytes(message, "method").Str
 	switch {
 	case wire.Get(message, "id") != "":
-		if !e.mayAsk || !declares(e.loan.hello, method) || len(e.questions) >= maxQuestions {
+		if !e.mayAsk || !declares(e.session.initParams, method) || len(e.questions) >= maxQuestions {
 			return false
 		}
 		e.lastKey++
@@ -91,7 +91,7 @@ func (e *errand) claim(message []byte) bool {
 		}
 	case method == mcp.MethodProgress && wire.Get(message, "params.progressToken") == e.id:
 		if e.client != nil && wire.Get(e.client.Raw, wire.ProgressToken) != "" {
-			_ = e.client.Stream.Send(wire.Set(message, "params.progressToken", wire.Get(e.client.Raw, wire.ProgressToken))) // attend notices a client that has left
+			_ = e.client.Stream.Send(wire.Set(message, "params.progressToken", wire.Get(e.client.Raw, wire.ProgressToken))) // wait notices a client that has left
 		}
 	case method == mcp.MethodLog && e.client != nil && logLevelOf(e.client) != "":
 		if slices.Index(levels, gjson.GetBytes(message, "params.level").Str) >= slices.Index(levels, logLevelOf(e.client)) {
@@ -103,24 +103,24 @@ func (e *errand) claim(message []byte) bool {
 	return true
 }
 
-func (e *errand) detach() {
+func (e *pendingCall) detach() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.client = nil
 }
 
-// attend waits with the client for the server's answer or its next question.
-func (e *errand) attend(ctx context.Context, req *mcp.Request) mcp.Response {
+// wait waits with the client for the server's answer or its next question.
+func (e *pendingCall) wait(ctx context.Context, req *mcp.Request) mcp.Response {
 	for {
 		select {
 		case response := <-e.done:
 			e.detach()
-			return e.loan.finished(req, response)
+			return e.session.finished(req, response)
 		default:
 		}
 		if questions := e.openQuestions(); questions != nil {
 			e.detach()
-			return e.park(req, questions)
+			return e.suspend(req, questions)
 		}
 		select {
 		case response := <-e.done:
@@ -135,7 +135,7 @@ func (e *errand) attend(ctx context.Context, req *mcp.Request) mcp.Response {
 }
 
 // openQuestions returns them as inputRequests, or nil.
-func (e *errand) openQuestions() []byte {
+func (e *pendingCall) openQuestions() []byte {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var object []byte
@@ -145,21 +145,21 @@ func (e *errand) openQuestions() []byte {
 	return object
 }
 
-func (e *errand) park(req *mcp.Request, questions []byte) mcp.Response {
+func (e *pendingCall) suspend(req *mcp.Request, questions []byte) mcp.Response {
 	key := rand.Text()
-	e.proxy.memory.parked.Add(key, e)
-	state := e.proxy.memory.seal([]byte(key), e.proxy.purposeOf(req), req.Caller)
+	e.proxy.memory.suspended.Add(key, e)
+	state := e.proxy.memory.seal([]byte(key), e.proxy.stateScope(req), req.Caller)
 	return mcp.Response{Result: []byte(`{"resultType":"input_required","inputRequests":` + string(questions) + `,"requestState":"` + state + `"}`), Relayed: true}
 }
 
-// purposeOf ties a requestState to the request that it was made for.
-func (p *Proxy) purposeOf(req *mcp.Request) string {
-	return string(digest("errand", p.Key, req.Method, req.Name))
+// stateScope ties a requestState to the request that it was made for.
+func (p *Proxy) stateScope(req *mcp.Request) string {
+	return string(digest("pending call", p.Key, req.Method, req.Name))
 }
 
 // resume gives the server the answers that a client has come back with.
 func (p *Proxy) resume(ctx context.Context, req *mcp.Request, state string) mcp.Response {
-	key, ok := p.memory.unseal(state, p.purposeOf(req), req.Caller)
+	key, ok := p.memory.unseal(state, p.stateScope(req), req.Caller)
 	if !ok {
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "requestState was not issued for this request and caller"))
 	}
@@ -167,7 +167,7 @@ func (p *Proxy) resume(ctx context.Context, req *mcp.Request, state string) mcp.
 	if answers.Exists() && !answers.IsObject() {
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "inputResponses must be an object"))
 	}
-	e, ok := p.memory.parked.Take(string(key))
+	e, ok := p.memory.suspended.Take(string(key))
 	if !ok {
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "requestState has expired, has been used, or belongs to another replica: send the request again without it"))
 	}
@@ -184,19 +184,19 @@ func (p *Proxy) resume(ctx context.Context, req *mcp.Request, state string) mcp.
 	e.mu.Unlock()
 	for _, message := range messages {
 		// The transport that the call went out on: a reload may have brought another.
-		if response := e.proxy.tell(ctx, e.loan.request(message), &e.loan.link); response.Error != nil {
+		if response := e.proxy.notify(ctx, e.session.request(message), &e.session.upstreamSession); response.Error != nil {
 			e.detach()
 			e.abandon()
-			return e.loan.finished(req, response)
+			return e.session.finished(req, response)
 		}
 	}
-	return e.attend(ctx, req)
+	return e.wait(ctx, req)
 }
 
 // abandon cancels the request at the server.
-func (e *errand) abandon() {
-	e.loan.later(func(ctx context.Context, _ *Proxy) {
+func (e *pendingCall) abandon() {
+	e.session.inBackground(func(ctx context.Context, _ *Proxy) {
 		defer e.stop()
-		e.proxy.tell(ctx, e.loan.request(wire.Cancellation(e.id)), &e.loan.link)
+		e.proxy.notify(ctx, e.session.request(wire.Cancellation(e.id)), &e.session.upstreamSession)
 	})
 }

@@ -22,7 +22,7 @@ const (
 	relistenPause = 100 * time.Millisecond
 )
 
-func (p *Proxy) listenStateless(ctx context.Context, req *mcp.Request, l *link) mcp.Response {
+func (p *Proxy) listenStateless(ctx context.Context, req *mcp.Request, l *upstreamSession) mcp.Response {
 	relisten := make(chan chan struct{})
 	l.mu.Lock()
 	l.relisten = relisten
@@ -35,7 +35,7 @@ func (p *Proxy) listenStateless(ctx context.Context, req *mcp.Request, l *link) 
 		}
 	}()
 
-	f := &feed{proxy: p, req: req, link: l, relisten: relisten}
+	f := &streamBridge{proxy: p, req: req, session: l, relisten: relisten}
 	for begun := func() {}; ; {
 		response, waiting := f.run(ctx, begun)
 		if response != nil && response.Error != nil && response.Error.Code == mcp.CodeMethodNotFound {
@@ -53,10 +53,10 @@ func (p *Proxy) listenStateless(ctx context.Context, req *mcp.Request, l *link) 
 	}
 }
 
-type feed struct {
+type streamBridge struct {
 	proxy    *Proxy
 	req      *mcp.Request
-	link     *link
+	session  *upstreamSession
 	relisten chan chan struct{}
 }
 
@@ -64,13 +64,13 @@ type feed struct {
 // later a request of its own, so that no change falls between two requests. It
 // returns the answer that ends the stream, or else the channel to close once
 // the next run has begun.
-func (f *feed) run(ctx context.Context, begun func()) (*mcp.Response, chan struct{}) {
+func (f *streamBridge) run(ctx context.Context, begun func()) (*mcp.Response, chan struct{}) {
 	ctx, stop := context.WithCancel(ctx)
 	var listening sync.WaitGroup
 	defer listening.Wait()
 	defer stop()
 
-	watched := f.link.subscriptions()
+	watched := f.session.subscriptions()
 	filter := everyChange
 	if len(watched) > 0 {
 		filter += `,"resourceSubscriptions":` + quoteAll(watched)
@@ -92,7 +92,7 @@ func (f *feed) run(ctx context.Context, begun func()) (*mcp.Response, chan struc
 		case <-later:
 			return nil, make(chan struct{})
 		case waiting := <-f.relisten:
-			fresh := slices.DeleteFunc(f.link.subscriptions(), func(uri string) bool { return slices.Contains(watched, uri) })
+			fresh := slices.DeleteFunc(f.session.subscriptions(), func(uri string) bool { return slices.Contains(watched, uri) })
 			if len(fresh) == 0 {
 				close(waiting)
 			} else if listens++; listens > maxListens {
@@ -105,8 +105,8 @@ func (f *feed) run(ctx context.Context, begun func()) (*mcp.Response, chan struc
 	}
 }
 
-func (f *feed) request(filter string, begun func()) *mcp.Request {
-	listen := f.link.declare(f.req, wire.Request(mcp.MethodListen, `{"notifications":{`+filter+`}}`))
+func (f *streamBridge) request(filter string, begun func()) *mcp.Request {
+	listen := f.session.declare(f.req, wire.Request(mcp.MethodListen, `{"notifications":{`+filter+`}}`))
 	listen.Stream = wire.Stream{OnSend: func(message []byte) error {
 		switch gjson.GetBytes(message, "method").Str {
 		case methodAcknowledged:
@@ -116,7 +116,7 @@ func (f *feed) request(filter string, begun func()) *mcp.Request {
 			return nil
 		case methodUpdated:
 			uri := gjson.GetBytes(message, "params.uri").Str
-			if !slices.ContainsFunc(f.link.subscriptions(), func(watched string) bool { return covers(watched, uri) }) {
+			if !slices.ContainsFunc(f.session.subscriptions(), func(watched string) bool { return covers(watched, uri) }) {
 				return nil // the client has unsubscribed
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 // This file serves a stateless client from a 2025 server.
 
-func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response {
+func (p *Proxy) servePooled(ctx context.Context, req *mcp.Request) mcp.Response {
 	if slices.Contains(sessionMethods, req.Method) || strings.HasPrefix(req.Method, "tasks/") {
 		return noMethod(req)
 	}
@@ -24,7 +24,7 @@ func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response 
 	if state := gjson.GetBytes(req.Params, "requestState"); state.Exists() {
 		return p.resume(ctx, req, state.Str)
 	}
-	l, err := p.borrow(ctx, req)
+	l, err := p.acquire(ctx, req)
 	if err != nil {
 		return mcp.Response{Error: err, Relayed: true}
 	}
@@ -32,31 +32,31 @@ func (p *Proxy) serveOnLoan(ctx context.Context, req *mcp.Request) mcp.Response 
 	known := l.peer.Load()
 	switch {
 	case known == nil: // lost again already
-		return p.begin(ctx, req, l).attend(ctx, req)
+		return p.begin(ctx, req, l).wait(ctx, req)
 	case known.stateless():
 		return mcp.Fail(errNowStateless)
 	case req.Method == mcp.MethodDiscover:
-		return l.finished(req, mcp.Response{Result: discoveryOf(known.greeting)})
+		return l.finished(req, mcp.Response{Result: discoveryOf(known.initResult)})
 	case req.Method == mcp.MethodListen:
-		return p.listenOnLoan(ctx, req, l, gjson.Get(known.greeting, "capabilities"))
+		return p.listenPooled(ctx, req, l, gjson.Get(known.initResult, "capabilities"))
 	}
 	// The session's level only ever goes down; each request drops what is below its own.
 	if set := l.logLevel(); level != "" && (set == "" || slices.Index(levels, level) < slices.Index(levels, set)) {
-		p.serveLinked(ctx, l.request(wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`)), &l.link)
+		p.serveInSession(ctx, l.request(wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`)), &l.upstreamSession)
 	}
-	if mcp.HasName(req.Method) && known.Session != "" && (level != "" || answersQuestions(l.hello)) {
+	if mcp.HasName(req.Method) && known.Session != "" && (level != "" || answersQuestions(l.initParams)) {
 		l.listen(ctx)
 	}
-	return p.begin(ctx, req, l).attend(ctx, req)
+	return p.begin(ctx, req, l).wait(ctx, req)
 }
 
 func logLevelOf(req *mcp.Request) string {
 	return gjson.GetBytes(req.Meta, gjson.Escape(mcp.MetaLogLevel)).String()
 }
 
-func answersQuestions(hello string) bool {
+func answersQuestions(initParams string) bool {
 	for method := range capabilityFor {
-		if declares(hello, method) {
+		if declares(initParams, method) {
 			return true
 		}
 	}
@@ -64,15 +64,15 @@ func answersQuestions(hello string) bool {
 }
 
 // finished returns the server's last word on a request, for a stateless client.
-func (l *loan) finished(req *mcp.Request, response mcp.Response) mcp.Response {
+func (l *pooledSession) finished(req *mcp.Request, response mcp.Response) mcp.Response {
 	var server string
 	if known := l.peer.Load(); known != nil {
-		server = gjson.Get(known.greeting, "serverInfo").Raw
+		server = gjson.Get(known.initResult, "serverInfo").Raw
 	}
 	return forStateless(req, response, server)
 }
 
-func (p *Proxy) listenOnLoan(ctx context.Context, req *mcp.Request, l *loan, capabilities gjson.Result) mcp.Response {
+func (p *Proxy) listenPooled(ctx context.Context, req *mcp.Request, l *pooledSession, capabilities gjson.Result) mcp.Response {
 	current := l.listen(ctx)
 	ended := current.ended
 	select {
@@ -83,27 +83,27 @@ func (p *Proxy) listenOnLoan(ctx context.Context, req *mcp.Request, l *loan, cap
 	default:
 	}
 
-	filter, honoured := gjson.GetBytes(req.Params, "notifications"), []byte("{}")
-	for _, list := range changing {
+	filter, accepted := gjson.GetBytes(req.Params, "notifications"), []byte("{}")
+	for _, list := range changeableLists {
 		if filter.Get(list+"ListChanged").Bool() && capabilities.Get(list+".listChanged").Bool() {
-			honoured = wire.Set(honoured, list+"ListChanged", "true")
+			accepted = wire.Set(accepted, list+"ListChanged", "true")
 		}
 	}
 	var watched []string
 	for _, uri := range filter.Get("resourceSubscriptions").Array() {
 		subscribe := l.request(wire.Request(methodSubscribe, `{"uri":`+uri.Raw+`}`))
-		if capabilities.Get("resources.subscribe").Bool() && p.serveLinked(ctx, subscribe, &l.link).Error == nil {
+		if capabilities.Get("resources.subscribe").Bool() && p.serveInSession(ctx, subscribe, &l.upstreamSession).Error == nil {
 			watched = append(watched, uri.Str)
 		}
 	}
 	if watched != nil {
-		honoured = wire.Set(honoured, "resourceSubscriptions", quoteAll(watched))
+		accepted = wire.Set(accepted, "resourceSubscriptions", quoteAll(watched))
 	}
 
 	to := &listener{req: req}
 	to.mu.Lock() // nothing may come before the acknowledgement
 	defer join(l, &l.listeners, to)()
-	err := acknowledge(req, honoured)
+	err := acknowledge(req, accepted)
 	to.mu.Unlock()
 	if err == nil {
 		select {

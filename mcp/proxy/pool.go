@@ -1,0 +1,223 @@
+package proxy
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
+)
+
+// streamTime is how long a request waits for the server's own stream to open.
+// Some servers send its header only with the first event.
+const streamTime = time.Second
+
+// pooledSession is an upstream session for a caller that has no session of its
+// own. A caller who can be told from others keeps it between requests; anyone
+// else has it for one request.
+type pooledSession struct {
+	upstreamSession
+	caller mcp.Caller
+	kept   bool
+	users  atomic.Int32
+	// lastUse is the latest request's, whose credentials are the freshest.
+	lastUse atomic.Pointer[lastUse]
+
+	receiversMu sync.Mutex
+	reader      *streamReader
+	calls       []*pendingCall
+	listeners   []*listener
+}
+
+// lastUse has what it takes to reach the upstream between requests. Its context is only ever forked.
+type lastUse struct {
+	proxy  *Proxy
+	origin context.Context
+}
+
+// streamReader reads the server's own stream.
+type streamReader struct {
+	opened, ended chan struct{}
+	stop          context.CancelFunc
+	// refused says, once it has ended, that the server has no such stream.
+	refused bool
+}
+
+type listener struct {
+	mu  sync.Mutex
+	req *mcp.Request // nil once the client has left
+}
+
+func (l *pooledSession) busy() bool { return l.users.Load() > 0 }
+
+// acquire returns a connected pooled session, to be released.
+func (p *Proxy) acquire(ctx context.Context, req *mcp.Request) (*pooledSession, *mcp.Error) {
+	capabilities := gjson.ParseBytes(wire.Delete(req.Capabilities, tasksExtension))
+	initParams := initParamsOf(mcp.Version20251125, capabilities, gjson.GetBytes(req.Meta, gjson.Escape(mcp.MetaClientInfo)))
+	if len(initParams) > MaxHello {
+		return nil, errLongInitParams
+	}
+	var view string
+	if p.View != nil {
+		view = p.View(ctx)
+	}
+	key := string(digest(p.Key, req.Caller.Key(), view, initParams))
+	distinct := req.Caller.ID != "" || p.Local
+
+	l, ok := p.memory.pool.Get(key)
+	if !ok || !distinct && !l.sessionless() {
+		l = &pooledSession{upstreamSession: upstreamSession{initParams: initParams}, caller: req.Caller, kept: distinct}
+	}
+	l.lastUse.Store(&lastUse{p, p.memory.fork(ctx)})
+	if distinct && !ok {
+		if l, ok = p.memory.pool.Add(key, l); !ok {
+			return nil, &mcp.Error{Code: mcp.CodeInternal, Message: "too many callers use sessions of 2025 servers; try again shortly", Status: fasthttp.StatusServiceUnavailable}
+		}
+	}
+	l.users.Add(1)
+	known, err := p.connect(ctx, req, &l.upstreamSession, nil)
+	if err != nil {
+		l.release()
+		return nil, err
+	}
+	if !l.kept && known.Session == "" { // the server keeps nothing that callers could share
+		shared := &pooledSession{upstreamSession: upstreamSession{initParams: initParams}, caller: req.Caller, kept: true}
+		shared.peer.Store(known)
+		shared.lastUse.Store(l.lastUse.Load())
+		p.memory.pool.Add(key, shared)
+	}
+	return l, nil
+}
+
+func (l *pooledSession) sessionless() bool {
+	known := l.peer.Load()
+	return known != nil && known.Session == ""
+}
+
+func (l *pooledSession) release() {
+	switch {
+	case l.users.Add(-1) > 0:
+	case !l.kept:
+		l.close()
+	case l.lastUse.Load().proxy.Local:
+		l.stopReading() // a process with an open stream could not make room for another
+	}
+}
+
+func (l *pooledSession) close() {
+	l.inBackground(func(ctx context.Context, p *Proxy) {
+		p.notify(ctx, &mcp.Request{Action: mcp.EndSession, Caller: l.caller, Stream: wire.Discard}, &l.upstreamSession)
+	})
+	l.stopReading()
+}
+
+func (l *pooledSession) stopReading() {
+	l.receiversMu.Lock()
+	defer l.receiversMu.Unlock()
+	if l.reader != nil && !l.busy() {
+		l.reader.stop()
+		l.reader = nil
+	}
+}
+
+func (l *pooledSession) inBackground(f func(context.Context, *Proxy)) {
+	from := l.lastUse.Load()
+	from.proxy.memory.inBackground(from.origin, func(ctx context.Context) { f(ctx, from.proxy) })
+}
+
+// request returns a message as a 2025 request of the pooled session's caller.
+func (l *pooledSession) request(message []byte) *mcp.Request {
+	return (&mcp.Request{Version: mcp.Version20251125, Caller: l.caller, Stream: wire.Discard}).With(message)
+}
+
+// decline answers a server's request that no client will.
+func (l *pooledSession) decline(request []byte) {
+	answer := l.request(wire.Answer(wire.Get(request, "id"), client.Unasked(gjson.GetBytes(request, "method").Str)))
+	l.inBackground(func(ctx context.Context, p *Proxy) { p.notify(ctx, answer, &l.upstreamSession) })
+}
+
+// listen makes sure that the server's own stream is being read.
+func (l *pooledSession) listen(ctx context.Context) *streamReader {
+	l.receiversMu.Lock()
+	current := l.reader
+	if current == nil {
+		from := l.lastUse.Load()
+		reading, stop := context.WithCancel(from.proxy.memory.fork(from.origin))
+		current = &streamReader{opened: make(chan struct{}), ended: make(chan struct{}), stop: stop}
+		l.reader = current
+		go l.read(reading, from.proxy, current)
+	}
+	l.receiversMu.Unlock()
+	select {
+	case <-current.opened:
+	case <-ctx.Done():
+	}
+	return current
+}
+
+func (l *pooledSession) read(ctx context.Context, p *Proxy, current *streamReader) {
+	opened := sync.OnceFunc(func() { close(current.opened) })
+	defer time.AfterFunc(streamTime, opened).Stop()
+	stream := wire.Stream{OnOpen: func() error { opened(); return nil }, OnSend: l.dispatch}
+	response := p.serveInSession(ctx, &mcp.Request{Action: mcp.OpenStream, Version: mcp.Version20251125, Caller: l.caller, Stream: stream}, &l.upstreamSession)
+
+	current.stop()
+	l.receiversMu.Lock()
+	if current.refused = client.OffersNoStream(response.Error); !current.refused && l.reader == current {
+		l.reader = nil
+	}
+	l.receiversMu.Unlock()
+	close(current.ended)
+	opened()
+}
+
+// dispatch hands on what the server sends outside any request. Many servers ask
+// their questions and report their progress there.
+func (l *pooledSession) dispatch(message []byte) error {
+	l.receiversMu.Lock()
+	calls := slices.Clone(l.calls)
+	l.receiversMu.Unlock()
+	for _, e := range slices.Backward(calls) {
+		if e.claim(message) {
+			return nil
+		}
+	}
+	l.deliverToListeners(message)
+	return nil
+}
+
+func (l *pooledSession) deliverToListeners(message []byte) {
+	if wire.Get(message, "id") != "" {
+		l.decline(message)
+		return
+	}
+	l.receiversMu.Lock()
+	listeners := slices.Clone(l.listeners)
+	l.receiversMu.Unlock()
+	for _, to := range listeners {
+		to.mu.Lock()
+		if to.req != nil && wants(to.req, message) {
+			_ = to.req.Stream.Send(tagged(to.req, message)) // its own request notices a client that has left
+		}
+		to.mu.Unlock()
+	}
+}
+
+// join adds a member to one of the pooled session's lists, until leave is called.
+func join[T comparable](l *pooledSession, list *[]T, member T) (leave func()) {
+	l.receiversMu.Lock()
+	defer l.receiversMu.Unlock()
+	*list = append(*list, member)
+	return func() {
+		l.receiversMu.Lock()
+		defer l.receiversMu.Unlock()
+		*list = slices.DeleteFunc(*list, func(other T) bool { return other == member })
+	}
+}
