@@ -1,10 +1,12 @@
 package host
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,19 +31,29 @@ type Reloader struct {
 
 	named  []string
 	loaded string
+	served []config.Source
 }
 
-// Reload applies the configuration. After an error the old one goes on serving.
-func (r *Reloader) Reload() (*Snapshot, error) {
-	r.loaded = fingerprint(r.Paths)
+// Reload applies the configuration, once its files are written to their end.
+// After an error the old one goes on serving.
+func (r *Reloader) Reload() (*Snapshot, error) { return r.reload(context.Background()) }
+
+func (r *Reloader) reload(ctx context.Context) (*Snapshot, error) {
+	input, err := r.read(ctx)
 	began := time.Now()
-	input, err := r.Read()
 	if err != nil {
 		r.loaded += fingerprint(r.named)
 		return nil, err
 	}
+	readFile := input.ReadFile
+	input.ReadFile = func(path string) ([]byte, error) {
+		return readFinished(context.WithoutCancel(ctx), []string{path}, func() ([]byte, error) { return readFile(path) })
+	}
 	snapshot, err := r.Gateway.Apply(input)
 	r.named = snapshot.Files
+	if err == nil {
+		r.served = input.Sources
+	}
 	// Which files are named is known only now; one that changed meanwhile is read again.
 	if !changedBetween(r.named, began, time.Now()) {
 		r.loaded += fingerprint(r.named)
@@ -49,23 +61,67 @@ func (r *Reloader) Reload() (*Snapshot, error) {
 	return snapshot, err
 }
 
+// read waits longer for what looks like the first part of the files that are
+// being served. A script that writes line by line closes the file in between.
+func (r *Reloader) read(ctx context.Context) (Input, error) {
+	for {
+		r.loaded = fingerprint(r.Paths)
+		input, err := readFinished(ctx, r.Paths, func() (Input, error) {
+			r.loaded = fingerprint(r.Paths)
+			return r.Read()
+		})
+		if err != nil || !isCutShort(input.Sources, r.served) {
+			return input, err
+		}
+		if !sleep(ctx, longPause) {
+			return input, ctx.Err()
+		}
+		if fingerprint(r.Paths) == r.loaded {
+			return input, nil
+		}
+	}
+}
+
+// isCutShort reports whether a file is gone, or has lost its end and nothing else.
+func isCutShort(now, before []config.Source) bool {
+	texts := map[string][]byte{}
+	for _, source := range now {
+		texts[source.Name] = source.Data
+	}
+	return slices.ContainsFunc(before, func(old config.Source) bool {
+		return len(texts[old.Name]) < len(old.Data) && bytes.HasPrefix(old.Data, texts[old.Name])
+	})
+}
+
 // Watch reloads when the files change or signals has a value, until ctx ends.
 func (r *Reloader) Watch(ctx context.Context, signals <-chan os.Signal, report func(*Snapshot, error)) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
+	// unfinished says that a load gave up on a writer. Closing a file changes no fingerprint.
+	unfinished := false
 	for seen := r.loaded; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-signals:
-			report(r.Reload())
 		case <-ticker.C:
 			before := seen
-			if seen = fingerprint(r.Paths) + fingerprint(r.named); seen == before && seen != r.loaded {
-				report(r.Reload())
+			seen = fingerprint(r.Paths) + fingerprint(r.named)
+			if seen != before || seen == r.loaded && !(unfinished && r.isFinished()) {
+				continue
 			}
 		}
+		snapshot, err := r.reload(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		unfinished = err != nil && !r.isFinished()
+		report(snapshot, err)
 	}
+}
+
+func (r *Reloader) isFinished() bool {
+	return firstUnfinished(slices.Concat(r.Paths, r.named), time.Now()) == ""
 }
 
 func changedBetween(paths []string, from, to time.Time) bool {
@@ -80,14 +136,9 @@ func changedBetween(paths []string, from, to time.Time) bool {
 // fingerprint changes when one of the files does, or a folder's configuration files do.
 func fingerprint(paths []string) string {
 	var stamps strings.Builder
-	for _, root := range paths {
-		files, _ := config.List(root) // what cannot be listed counts as absent
-		for _, path := range files {
-			if info, err := os.Stat(path); err == nil {
-				target, _ := filepath.EvalSymlinks(path)
-				fmt.Fprintln(&stamps, target, info.Size(), info.ModTime().UnixNano())
-			}
-		}
+	for path, info := range regularFiles(paths) {
+		target, _ := filepath.EvalSymlinks(path)
+		fmt.Fprintln(&stamps, target, info.Size(), info.ModTime().UnixNano())
 	}
 	return stamps.String()
 }
