@@ -20,22 +20,32 @@ func (c *Config) SecretsIn(name string, text Text) secret.Set {
 	return set
 }
 
-// minPathToken is the length from which a segment with a digit is taken for a token.
-const minPathToken = 16
-
 // findPathSecrets is for APIs that take their key in the path, as bots and webhooks do.
 func (c *Config) findPathSecrets(s *Service, decodedPath string) {
-	if c.secrets.credentials[s.url.Value] || c.secrets.credentials[s.Path] {
-		// The rest of a secret address, such as /api/v1/users, is ordinary text in replies.
-		for segment := range strings.SplitSeq(s.Path, "/") {
-			if len(segment) >= minPathToken && strings.ContainsAny(segment, "0123456789") {
-				s.Secrets = append(s.Secrets, secret.New(segment)...)
-			}
-		}
-	} else {
+	if !c.secrets.credentials[s.url.Value] && !c.secrets.credentials[s.Path] {
 		s.Secrets = c.SecretsIn("", Text{Value: decodedPath})
 	}
+	// The rest of a secret address, such as /api/v1/users, is ordinary text in replies.
+	for segment := range strings.SplitSeq(s.Path, "/") {
+		if secret.IsToken(segment) && (c.secrets.credentials[s.url.Value] || c.secrets.credentials[s.Path] || c.secrets.inCredential(segment)) {
+			s.Secrets = append(s.Secrets, secret.New(segment)...)
+		}
+	}
 	s.concealedPath = s.Secrets.HideString(s.Path)
+}
+
+func (s *secrets) inCredential(part string) bool {
+	for credential := range s.credentials {
+		if strings.Contains(credential, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// PresentsCertificate reports whether the service is called with a client certificate. The service may be nil.
+func (s *Service) PresentsCertificate() bool {
+	return s != nil && (s.ClientCertificate != nil || s.Upstream != nil && s.Upstream.ClientCertificate != nil)
 }
 
 // ConcealPath masks the secrets in a path that starts with the service's own. The service may be nil.

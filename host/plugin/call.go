@@ -51,6 +51,7 @@ type Call struct {
 	upstreamHeaders []Header
 	upstreamQuery   []byte
 	upstreamSecrets secret.Set
+	missingClaim    string
 	values          []keyedValue
 	body            *[]byte
 	bodyErr         error

@@ -94,7 +94,7 @@ func (ex *Exchange) appendURI(dst []byte) []byte {
 
 // maskReply takes the secrets out of whatever the upstream echoed.
 func (ex *Exchange) maskReply() {
-	if len(ex.Secrets) == 0 {
+	if !ex.Secrets.Masks() {
 		return
 	}
 	if header := &ex.Response.Header; ex.Secrets.In(header.Header()) {

@@ -24,6 +24,7 @@ func (c *Call) Fork() *Call {
 		upstreamHeaders: slices.Clone(c.upstreamHeaders),
 		upstreamQuery:   c.upstreamQuery,
 		upstreamSecrets: slices.Clone(c.upstreamSecrets),
+		missingClaim:    c.missingClaim,
 		values:          slices.Clone(c.values),
 	}
 	fork.Started = time.Now() // guards judge tokens and windows by it

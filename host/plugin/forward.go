@@ -70,8 +70,8 @@ func (c *Call) prepare(ex *Exchange) error {
 	ex.scratch = ex.appendURI(ex.scratch[:0])
 	header.SetRequestURIBytes(ex.scratch)
 	// A secret cannot be found in a compressed reply.
-	ex.Options.Decode = ex.Options.Decode || len(ex.Secrets) > 0
-	return nil
+	ex.Options.Decode = ex.Options.Decode || ex.Secrets.Masks()
+	return c.checkMissingClaim(ex)
 }
 
 func (c *Call) fetchThrough(ctx context.Context, ex *Exchange, slots []*Slot, filtered bool) error {

@@ -18,12 +18,16 @@ type Identity struct {
 	// Credential stands for the key or the token's subject. It is no secret,
 	// and is empty for an anonymous consumer.
 	Credential string
-	// Claims is the JSON object of the access token's claims, or nil.
-	Claims []byte
+	// Claims is the JSON object of the claims that ACLs read, or nil. After a token
+	// exchange they are the new token's, and InboundClaims has the caller's own.
+	Claims, InboundClaims []byte
 	// TokenGroups are the consumer groups that a token names, or nil.
 	TokenGroups []*config.ConsumerGroup
 	// AuthenticatedGroups are what a token offers to the acl plugin, or nil.
 	AuthenticatedGroups []string
+	// TokenGroupsErr and AuthenticatedGroupsErr say why the token does not tell
+	// those groups. A deny list that would read them must refuse the caller.
+	TokenGroupsErr, AuthenticatedGroupsErr error
 }
 
 // ConsumerGroups returns the groups that the caller is in.
@@ -134,6 +138,7 @@ func (c *Call) addUpstreamValues(ex *Exchange) {
 
 func (c *Call) clearUpstreamValues() {
 	c.upstreamHeaders, c.upstreamQuery, c.upstreamSecrets = emptied(c.upstreamHeaders), nil, emptied(c.upstreamSecrets)
+	c.missingClaim = ""
 }
 
 func setOrRemove(header *fasthttp.RequestHeader, name, value string) {

@@ -44,14 +44,37 @@ func hasCredentialWord(name string) bool {
 }
 
 // Set holds secrets in each spelling in which an upstream may echo them.
-// Sets are joined with append.
+// Sets are joined with append. A credential that is not masked is in the set
+// too, with an empty spelling, so that a set tells whether there is any.
 type Set [][]byte
+
+// Masks reports whether the set has anything to mask.
+func (s Set) Masks() bool {
+	return slices.ContainsFunc(s, func(spelling []byte) bool { return len(spelling) > 0 })
+}
+
+// Suspect returns the set for a value that is not known to be secret. It masks
+// nothing, and is empty unless the value is random enough to be a credential.
+func Suspect(value string) Set {
+	for word := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(" /;,", r) }) {
+		if IsToken(word) {
+			return Set{nil}
+		}
+	}
+	return nil
+}
+
+// IsToken reports whether a word is long and has a digit, as generated credentials do.
+func IsToken(word string) bool {
+	const minLength = 16
+	return len(word) >= minLength && strings.ContainsAny(word, "0123456789")
+}
 
 // Of returns the secret in a named value: none, unless the value comes from a
 // vault or the name is a credential's.
 func Of(name, value string, fromVault bool) Set {
 	if !fromVault && !IsCredentialName(name) {
-		return nil
+		return Suspect(value)
 	}
 	return New(value)
 }
@@ -67,6 +90,9 @@ func New(value string) Set {
 	}
 	// Longest first, so that a part never breaks up the whole.
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	if len(spellings) == 0 && value != "" {
+		return Set{nil}
+	}
 	var set Set
 	for _, spelling := range slices.Compact(spellings) {
 		set = append(set, []byte(spelling))
@@ -149,7 +175,7 @@ func (s Set) In(text []byte) bool {
 func contains(text, spelling []byte) bool {
 	const longText, longSpelling = 16 << 10, 16
 	if len(text) < longText || len(spelling) < longSpelling {
-		return bytes.Contains(text, spelling)
+		return len(spelling) > 0 && bytes.Contains(text, spelling)
 	}
 	return len(strings.NewReplacer(string(spelling), "").Replace(unsafe.String(&text[0], len(text)))) != len(text)
 }

@@ -10,7 +10,7 @@ import (
 // HideStream returns a stream of body with every secret masked. It holds back
 // only bytes that could begin a secret, so events still pass as they arrive.
 func (s Set) HideStream(body io.ReadCloser) io.ReadCloser {
-	if len(s) == 0 {
+	if !s.Masks() {
 		return body
 	}
 	return &maskedStream{ReadCloser: body, secrets: slices.Clone(s)} // the stream outlives the exchange that owns the set

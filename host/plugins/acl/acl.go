@@ -3,6 +3,7 @@
 package acl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,12 +42,14 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	isListed := func(group string) bool { return listed[group] }
 
 	return plugin.Hooks{Access: func(call *plugin.Call) error {
-		groups, header := cfg.groupsOf(&call.Identity)
+		groups, header, unknown := cfg.groupsOf(&call.Identity)
 		switch {
 		case header == "" && call.Credential == "":
 			return errUnknown
 		case header == "", slices.ContainsFunc(groups, isListed) != (len(cfg.Allow) > 0):
 			return errForbidden
+		case unknown != nil && len(cfg.Deny) > 0:
+			return plugin.Refuse(fasthttp.StatusForbidden, "%s: your groups are unknown, because %v", errForbidden.Message, unknown)
 		case !cfg.HideGroupsHeader:
 			call.SetUpstreamHeader(header, strings.Join(groups, ", "))
 		}
@@ -55,21 +58,22 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 }
 
 // groupsOf returns a caller's groups and the header that tells the upstream of
-// them, or no header where nothing says what groups the caller has.
-func (cfg *Config) groupsOf(caller *plugin.Identity) (groups []string, header string) {
+// them, or no header where nothing says what groups the caller has. unknown
+// says why a token does not tell all of them.
+func (cfg *Config) groupsOf(caller *plugin.Identity) (groups []string, header string, unknown error) {
 	switch {
 	case caller.AuthenticatedGroups != nil && (caller.Consumer == nil || cfg.AlwaysUseAuthenticatedGroups):
-		groups, header = caller.AuthenticatedGroups, "X-Authenticated-Groups"
+		groups, header, unknown = caller.AuthenticatedGroups, "X-Authenticated-Groups", caller.AuthenticatedGroupsErr
 	case caller.Consumer != nil:
 		groups, header = caller.Consumer.ACLs, "X-Consumer-Groups"
 	case caller.TokenGroups != nil && cfg.IncludeConsumerGroups:
 		header = "X-Consumer-Groups"
 	}
 	if cfg.IncludeConsumerGroups {
-		groups = slices.Clip(groups)
+		groups, unknown = slices.Clip(groups), cmp.Or(unknown, caller.TokenGroupsErr)
 		for _, group := range caller.ConsumerGroups() {
 			groups = append(groups, group.Name)
 		}
 	}
-	return groups, header
+	return groups, header, unknown
 }

@@ -1,6 +1,7 @@
 package acl_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/host/hosttest"
@@ -44,8 +45,8 @@ services:
 - url: %q
   plugins: [{name: acl, config: {allow: [staff]}}]
   routes:
-  - {paths: [/], plugins: [{name: openid-connect, config: {issuer: %[2]q, authenticated_groups_claim: [org, teams]}}]}
-  - {paths: [/unmapped], plugins: [{name: openid-connect, config: {issuer: %[2]q}}]}`, api.URL, issuer.URL)
+  - {paths: [/], plugins: [{name: openid-connect, config: {issuer: %[2]q, audience: api, authenticated_groups_claim: [org, teams]}}]}
+  - {paths: [/unmapped], plugins: [{name: openid-connect, config: {issuer: %[2]q, audience: api}}]}`, api.URL, issuer.URL)
 	member := issuer.Bearer(hosttest.Claims{"org": hosttest.Claims{"teams": []string{"ops", "staff"}}})
 	g.Do("GET", "/", "", member).Want(t, 200)
 	if got := api.Last().Header.Get("X-Authenticated-Groups"); got != "ops, staff" {
@@ -53,6 +54,35 @@ services:
 	}
 	g.Do("GET", "/", "", issuer.Bearer(nil)).Want(t, 403).WantBody(t, `{"message":"You cannot consume this service"}`)
 	g.Do("GET", "/unmapped", "", member).Want(t, 403)
+}
+
+func TestDenyListNeedsToKnowTheGroups(t *testing.T) {
+	api, issuer := hosttest.NewAPI(t, hosttest.JSON("{}")), hosttest.NewIssuer(t)
+	for _, mapping := range []string{"authenticated_groups_claim: groups", "consumer_groups_claim: groups, consumer_groups_optional: true"} {
+		g := hosttest.Start(t, `
+consumer_groups: [{name: Outside Staff}, {name: Staff}]
+services: [{url: %q, routes: [{paths: [/]}]}]
+plugins:
+- {name: acl, config: {deny: [Outside Staff], include_consumer_groups: true}}
+- {name: openid-connect, config: {issuer: %q, audience: api, %s}}`, api.URL, issuer.URL, mapping)
+		for _, test := range []struct {
+			claims  hosttest.Claims
+			refusal string
+		}{
+			{hosttest.Claims{"groups": []string{}}, ""},
+			{hosttest.Claims{"groups": "Staff"}, ""},
+			{hosttest.Claims{"groups": "Outside Staff"}, "You cannot consume"},
+			{nil, "the token has no claim groups"},
+			{hosttest.Claims{"_claim_names": hosttest.Claims{"groups": "src1"}}, "too many groups"},
+			{hosttest.Claims{"hasgroups": true}, "too many groups"},
+			{hosttest.Claims{"groups": []hosttest.Claims{{"name": "Outside Staff"}}}, "not a list of names"},
+		} {
+			reply := g.Do("GET", "/", "", issuer.Bearer(test.claims))
+			if (reply.Status == 200) != (test.refusal == "") || !strings.Contains(reply.Body, test.refusal) {
+				t.Errorf("%s: %v gave %d %s", mapping, test.claims, reply.Status, reply.Body)
+			}
+		}
+	}
 }
 
 func TestMistakes(t *testing.T) {

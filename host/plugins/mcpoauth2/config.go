@@ -53,6 +53,7 @@ type Config struct {
 type ClaimToHeader struct {
 	Claim  string `json:"claim" check:"required"`
 	Header string `json:"header" check:"required"`
+	bearer.ClaimNeed
 }
 
 // ExchangeConfig trades the caller's token for one that is meant for the upstream.

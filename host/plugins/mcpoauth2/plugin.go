@@ -52,7 +52,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		guard.Trust = min(guard.Trust, config.Seconds(cfg.JWKSCacheTTL))
 	}
 	for _, mapped := range cfg.ClaimToHeader {
-		guard.Headers = append(guard.Headers, bearer.ClaimHeader{Header: mapped.Header, Path: bearer.Claim{mapped.Claim}})
+		guard.Headers = append(guard.Headers, bearer.ClaimHeader{Header: mapped.Header, Path: bearer.Claim{mapped.Claim}, ClaimNeed: mapped.ClaimNeed})
 	}
 	if cfg.PassthroughCredentials {
 		guard.ForwardAs = plugin.Header{Name: fasthttp.HeaderAuthorization, Value: "Bearer "}

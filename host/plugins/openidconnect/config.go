@@ -18,7 +18,8 @@ type Config struct {
 	RunOnPreflight bool     `json:"run_on_preflight" default:"true" doc:"false lets OPTIONS requests through without a token."`
 
 	AudienceClaim    bearer.Claim `json:"audience_claim" default:"aud"`
-	AudienceRequired []string     `json:"audience_required" doc:"A token needs all the words of one item."`
+	AudienceRequired []string     `json:"audience_required" doc:"A token needs all the words of one item. A lone * accepts any audience."`
+	Audience         []string     `json:"audience" doc:"Without audience_required, a token must name one of these or of client_id."`
 	ScopesClaim      bearer.Claim `json:"scopes_claim" default:"scope"`
 	ScopesRequired   []string     `json:"scopes_required" doc:"A token needs all the words of one item."`
 	GroupsClaim      bearer.Claim `json:"groups_claim" default:"groups"`
@@ -80,7 +81,7 @@ type refused struct {
 
 // ignored belongs to the flows that log a browser in, or only tunes Kong.
 type ignored struct {
-	Login    config.Ignored `json:"authorization_*|login_*|logout_*|response_*|redirect_uri|end_session_endpoint|scopes|audience|preserve_query_args"`
+	Login    config.Ignored `json:"authorization_*|login_*|logout_*|response_*|redirect_uri|end_session_endpoint|scopes|preserve_query_args"`
 	Requests config.Ignored `json:"pushed_authorization_*|require_*|verify_nonce|verify_parameters|client_arg|client_credentials_param_type|password_param_type"`
 	Sessions config.Ignored `json:"session_*|disable_session|jwt_session_claim|reverify|unauthorized_destroy_session|forbidden_destroy_session"`
 	Tokens   config.Ignored `json:"token_*|refresh_token*|id_token_param_*|userinfo_*|revocation_*|mtls_*|dpop_*|proof_of_possession_*"`

@@ -25,11 +25,13 @@ const kongMethods = 9
 
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	cfg.check(setup)
+	audiences, parties := cfg.audiences(setup)
 	guard := &bearer.Guard{
 		Verifier: cfg.verifier(setup),
 		Rules: bearer.Rules{
 			Leeway:    config.Seconds(cfg.Leeway),
-			Audience:  bearer.Requirement{Claim: cfg.AudienceClaim, AnyOf: cfg.AudienceRequired},
+			Audience:  bearer.Requirement{Claim: cfg.AudienceClaim, AnyOf: audiences},
+			Parties:   parties,
 			Scopes:    bearer.Requirement{Claim: cfg.ScopesClaim, AnyOf: cfg.ScopesRequired},
 			Others:    []bearer.Requirement{{Claim: cfg.GroupsClaim, AnyOf: cfg.GroupsRequired}, {Claim: cfg.RolesClaim, AnyOf: cfg.RolesRequired}},
 			Forbidden: cfg.ClaimsForbidden,
@@ -42,7 +44,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		Messages:      map[int]string{fasthttp.StatusUnauthorized: cfg.UnauthorizedMessage, fasthttp.StatusForbidden: cfg.ForbiddenMessage},
 	}
 	for i := range min(len(cfg.HeaderClaims), len(cfg.HeaderNames)) {
-		guard.Headers = append(guard.Headers, bearer.ClaimHeader{Header: cfg.HeaderNames[i], Path: bearer.Claim{cfg.HeaderClaims[i]}})
+		guard.Headers = append(guard.Headers, bearer.RequiredHeader(cfg.HeaderNames[i], cfg.HeaderClaims[i]))
 	}
 	return guard.Hooks(setup)
 }
@@ -66,9 +68,26 @@ func (cfg *Config) check(setup *plugin.Setup) {
 	if len(cfg.HeaderClaims) != len(cfg.HeaderNames) {
 		setup.Invalid(cfg.Pos, "upstream_headers_claims and upstream_headers_names go in pairs; give as many of each")
 	}
-	if len(cfg.AudienceRequired) == 0 {
-		setup.Warn(cfg.Pos, "a token that the issuer made for any other service is accepted too; set audience_required")
+}
+
+// anyAudience in audience_required accepts a token for any service.
+const anyAudience = "*"
+
+// audiences returns what tells our tokens from those that the issuer makes for
+// other services: the required audiences, or else our own names.
+func (cfg *Config) audiences(setup *plugin.Setup) (required, parties []string) {
+	switch {
+	case slices.Equal(cfg.AudienceRequired, []string{anyAudience}):
+		return nil, nil
+	case slices.Contains(cfg.AudienceRequired, anyAudience):
+		setup.Invalid(cfg.Pos, `"*" in audience_required accepts every audience; remove it, or remove the others`)
+	case len(cfg.AudienceRequired) == 0:
+		parties = slices.DeleteFunc(slices.Concat(cfg.ClientID, cfg.Audience), func(name string) bool { return name == "" })
+		if len(parties) == 0 {
+			setup.Invalid(cfg.Pos, `a token that the issuer made for any other service would be accepted; set audience_required or client_id, or allow that with audience_required: ["*"]`)
+		}
 	}
+	return cfg.AudienceRequired, parties
 }
 
 func (cfg *Config) verifier(setup *plugin.Setup) bearer.Verifier {

@@ -12,6 +12,9 @@ type claims = hosttest.Claims
 
 func start(t *testing.T, settings string) (*hosttest.Gateway, *hosttest.Issuer, *hosttest.API) {
 	issuer, api := hosttest.NewIssuer(t), hosttest.NewAPI(t, hosttest.JSON("{}"))
+	if !strings.Contains(settings, "audience") {
+		settings = "audience: [api], " + settings
+	}
 	settings = fmt.Sprintf("{issuer: '%s/.well-known/openid-configuration', %s}", issuer.URL, settings)
 	return hosttest.StartPlugin(t, "openid-connect", settings, api), issuer, api
 }
@@ -20,9 +23,9 @@ func TestRequirements(t *testing.T) {
 	g, issuer, _ := start(t, `audience_required: [api, a b], scopes_required: [read], groups_required: [staff],
   roles_claim: [realm, roles], roles_required: [dev ops], claims_forbidden: [act], forbidden_error_message: No.`)
 	for want, changes := range map[int][]claims{
-		200: {{}, {"aud": []string{"b", "a"}}},
+		200: {{}, {"groups": "staff"}, {"aud": []string{"b", "a"}}},
 		401: {{"aud": "a"}, {"aud": "a b"}, {"iss": "https://other.test"}},
-		403: {{"scope": "write"}, {"groups": []string{"staff of none"}}, {"realm": claims{"roles": []string{"dev"}}}, {"act": "x"}},
+		403: {{"scope": "write"}, {"groups": []string{"staff of none"}}, {"realm": claims{"roles": []string{"dev"}}}, {"act": "x"}, {"groups": "staff of none"}},
 	} {
 		for _, change := range changes {
 			all := claims{"scope": "read", "groups": []string{"staff"}, "realm": claims{"roles": []string{"ops", "dev"}}}
@@ -91,7 +94,7 @@ consumers:
 - {username: nobody, plugins: [{name: request-termination, config: {status_code: 401}}]}
 plugins:
 - {name: key-auth, config: {anonymous: nobody}}
-- {name: openid-connect, config: {issuer: %q, anonymous: nobody, consumer_claims: [[email], [sub]], consumer_optional: true}}
+- {name: openid-connect, config: {issuer: %q, audience: api, anonymous: nobody, consumer_claims: [[email], [sub]], consumer_optional: true}}
 services: [{url: %q, routes: [{paths: [/]}]}]`, issuer.URL, api.URL)
 	for header, want := range map[string]string{"apikey: bob-key": "bob", issuer.Bearer(nil): "ann", issuer.Bearer(claims{"sub": "new"}): ""} {
 		reply := g.Do("GET", "/", "", header)
@@ -105,15 +108,55 @@ services: [{url: %q, routes: [{paths: [/]}]}]`, issuer.URL, api.URL)
 
 func TestWhatIsRefusedAndWhatIsIgnored(t *testing.T) {
 	start(t, "session_secret: s, login_action: redirect, upstream_id_token_header: null, verify_signature: true, token_exchange: {cache: {enabled: true}}")
-	const issuer = "{issuer: 'https://id.test', "
+	const issuer = "{issuer: 'https://id.test', audience: api, "
 	hosttest.WantProblems(t, "openid-connect", map[string]string{
 		issuer + "auth_methods: [bearer, authorization_code]}": `["authorization_code"] are not supported`,
 		issuer + "verify_signature: false}":                    "verify_signature is supported only as true",
 		issuer + "downstream_id_token_header: X}":              "downstream_id_token_header is not supported",
+		"{issuer: 'https://id.test'}":                          "set audience_required or client_id",
+		"{issuer: 'https://id.test', client_id: ['']}":         "set audience_required or client_id",
+		issuer + "audience_required: ['*', a]}":                "accepts every audience",
 		issuer + "domains: [a.test]}":                          "domains is not supported",
 		issuer + "proof_of_possession_dpop: strict}":           "proof_of_possession_dpop",
 		issuer + "bearer_token_param_type: [cookie]}":          "only from the Authorization header",
 		issuer + "scope_required: [a]}":                        "scopes_required",
 		issuer + "upstream_headers_names: [X-A]}":              "go in pairs",
 	})
+}
+
+func TestTokenMustNameTheGateway(t *testing.T) {
+	tokens := []claims{{"aud": "gw"}, {"aud": []string{"x", "gw"}}, {"azp": "gw"}, {"aud": nil, "client_id": "gw"}, {"azp": "other"}, {"aud": nil}}
+	for settings, want := range map[string][]int{
+		"client_id: [other-gw, gw], audience: [], auth_methods: bearer": {200, 200, 200, 200, 401, 401},
+		"audience: [gw]":                           {200, 200, 200, 200, 401, 401},
+		"audience: [x], audience_required: [gw]":   {200, 200, 401, 401, 401, 401},
+		"audience: [gw], audience_required: ['*']": {200, 200, 200, 200, 200, 200},
+	} {
+		g, issuer, _ := start(t, settings)
+		for i, token := range tokens {
+			if got := g.Do("GET", "/api", "", issuer.Bearer(token)).Status; got != want[i] {
+				t.Errorf("%s: %v gave %d", settings, token, got)
+			}
+		}
+	}
+}
+
+func TestCallerWithoutATokenLacksEveryClaim(t *testing.T) {
+	issuer, api := hosttest.NewIssuer(t), hosttest.NewAPI(t, hosttest.JSON("{}"))
+	g := hosttest.Start(t, `
+consumers: [{username: bob, keyauth_credentials: [{key: bob-key}]}, {username: nobody}]
+plugins:
+- {name: key-auth, config: {anonymous: nobody}}
+- {name: request-transformer, config: {add: {headers: ["Private-Token:admin"]}}}
+- name: openid-connect
+  config: {issuer: %q, audience: api, anonymous: nobody, run_on_preflight: false, upstream_headers_claims: [login], upstream_headers_names: [Sudo]}
+services: [{url: %q, routes: [{paths: [/]}]}]`, issuer.URL, api.URL)
+	g.Do("GET", "/", "").Want(t, 403)
+	g.Do("OPTIONS", "/", "").Want(t, 403)
+	g.Do("GET", "/", "", "apikey: bob-key").Want(t, 403)
+	g.Do("GET", "/", "", issuer.Bearer(nil)).Want(t, 403)
+	g.Do("GET", "/", "", issuer.Bearer(claims{"login": "ann"})).Want(t, 200)
+	if len(api.Requests()) != 1 || api.Last().Header.Get("Sudo") != "ann" {
+		t.Errorf("the upstream got %+v", api.Requests())
+	}
 }

@@ -44,7 +44,7 @@ func (m *message) release() {
 func (m *message) Read(field abi.Field) []byte {
 	switch {
 	case field == abi.Claims:
-		return m.call.Claims
+		return m.call.CallerClaims()
 	case field == abi.Arguments:
 		return m.ex.Arguments
 	case field < abi.Method:

@@ -2,12 +2,17 @@ package bearer
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
+	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/internal/secret"
@@ -36,6 +41,7 @@ type Exchange struct {
 type exchanged struct {
 	header  string
 	secrets secret.Set
+	claims  []byte
 }
 
 func (e *Exchange) prepare(setup *plugin.Setup) {
@@ -45,27 +51,29 @@ func (e *Exchange) prepare(setup *plugin.Setup) {
 	}
 }
 
-// send is for a token that has just been found good, so no trade outlives its subject.
-func (e *Exchange) send(call *plugin.Call, key cacheKey, token []byte) error {
+// send returns the claims of the token that upstreams get. It is for a token
+// that has just been found good, so no trade outlives its subject.
+func (e *Exchange) send(call *plugin.Call, key cacheKey, token, inboundClaims []byte) ([]byte, error) {
 	var actor []byte
 	if e.ActorHeader != "" {
 		if actor = call.HTTP.Request.Header.Peek(e.ActorHeader); len(actor) == 0 {
-			return &denial{fasthttp.StatusBadRequest, "invalid_request", "the request lacks the header " + e.ActorHeader}
+			return nil, &denial{fasthttp.StatusBadRequest, "invalid_request", "the request lacks the header " + e.ActorHeader}
 		}
 		key.hash = sha256.Sum256(append(key.hash[:], actor...))
 	}
 	traded, found := e.tokens.get(key, call.Started)
 	if !found {
 		var err error
-		if traded, err = e.tokens.fill(key, func() (*exchanged, time.Time, error) { return e.trade(string(token), string(actor)) }); err != nil {
-			return err
+		trade := func() (*exchanged, time.Time, error) { return e.trade(string(token), string(actor), inboundClaims) }
+		if traded, err = e.tokens.fill(key, trade); err != nil {
+			return nil, err
 		}
 	}
 	call.SendCredential(fasthttp.HeaderAuthorization, traded.header, traded.secrets)
-	return nil
+	return traded.claims, nil
 }
 
-func (e *Exchange) trade(subject, actor string) (traded *exchanged, until time.Time, err error) {
+func (e *Exchange) trade(subject, actor string, inboundClaims []byte) (traded *exchanged, until time.Time, err error) {
 	form := maps.Clone(e.Form)
 	form.Set("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange")
 	form.Set("subject_token", subject)
@@ -83,5 +91,23 @@ func (e *Exchange) trade(subject, actor string) (traded *exchanged, until time.T
 	if e.Cache {
 		until = time.Now().Add(lifetime - earlyExpiry)
 	}
-	return &exchanged{"Bearer " + token, secret.New(token)}, until, nil
+	return &exchanged{"Bearer " + token, secret.New(token), exchangedClaims(token, inboundClaims)}, until, nil
+}
+
+// exchangedClaims checks no signature, because the token comes straight from the
+// provider. A token that is no JWT has no claims. The expiry is the earlier of
+// the two tokens', since a stream must end with either.
+func exchangedClaims(token string, inboundClaims []byte) []byte {
+	claims := []byte("{}")
+	if parts := strings.Split(token, "."); len(parts) == 3 {
+		payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+		if value := jsontext.Value(payload); err == nil && value.IsValid() && value.Kind() == '{' {
+			claims = payload
+		}
+	}
+	inbound, own := gjson.GetBytes(inboundClaims, "exp"), gjson.GetBytes(claims, "exp")
+	if inbound.Exists() && (own.Int() <= 0 || inbound.Int() < own.Int()) {
+		claims, _ = sjson.SetRawBytes(claims, "exp", []byte(inbound.Raw)) // an object takes any member
+	}
+	return claims
 }

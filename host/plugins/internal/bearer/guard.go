@@ -53,6 +53,8 @@ type Guard struct {
 type grant struct {
 	plugin.Identity
 	headers []plugin.Header
+	// missingClaim names a claim that one of the headers needs and the token lacks.
+	missingClaim string
 	// forwarded and secrets are set where upstreams get the token.
 	forwarded string
 	secrets   secret.Set
@@ -85,12 +87,22 @@ func (g *Guard) access(call *plugin.Call) error {
 	}
 	// With anonymous, several kinds of authentication are alternatives.
 	if g.Anonymous != nil && call.Credential != "" || g.SkipPreflight && call.HTTP.IsOptions() {
+		g.missAllClaims(call)
 		return nil
 	}
 	if err := g.authenticate(call); err != nil {
 		return g.refuse(call, err)
 	}
 	return nil
+}
+
+// missAllClaims is for a caller that is admitted without a token.
+func (g *Guard) missAllClaims(call *plugin.Call) {
+	for _, mapped := range g.Headers {
+		if mapped.Required {
+			call.MissClaim(mapped.Path.String())
+		}
+	}
 }
 
 func (g *Guard) authenticate(call *plugin.Call) error {
@@ -109,8 +121,10 @@ func (g *Guard) authenticate(call *plugin.Call) error {
 	if len(token) >= secret.MinLength {
 		call.Secrets = append(call.Secrets, token)
 	}
+	identity := granted.Identity
 	if g.Exchange != nil {
-		if err := g.Exchange.send(call, key, token); err != nil {
+		identity.InboundClaims = granted.Claims
+		if identity.Claims, err = g.Exchange.send(call, key, token, granted.Claims); err != nil {
 			return err
 		}
 	} else if granted.forwarded != "" {
@@ -118,11 +132,16 @@ func (g *Guard) authenticate(call *plugin.Call) error {
 	}
 
 	earlier := call.Identity
-	call.Identity = granted.Identity
+	call.Identity = identity
 	if earlier.Credential != "" { // what another plugin has found out still holds
 		call.Consumer = cmp.Or(call.Consumer, earlier.Consumer)
 		call.TokenGroups = join(call.TokenGroups, earlier.TokenGroups)
 		call.AuthenticatedGroups = join(call.AuthenticatedGroups, earlier.AuthenticatedGroups)
+		call.TokenGroupsErr = cmp.Or(call.TokenGroupsErr, earlier.TokenGroupsErr)
+		call.AuthenticatedGroupsErr = cmp.Or(call.AuthenticatedGroupsErr, earlier.AuthenticatedGroupsErr)
+	}
+	if granted.missingClaim != "" {
+		call.MissClaim(granted.missingClaim)
 	}
 	for _, header := range granted.headers {
 		call.SetUpstreamHeader(header.Name, header.Value)
@@ -184,6 +203,14 @@ func invalid(reason string) error {
 
 func forbidden(reason string) error { return &denial{fasthttp.StatusForbidden, "", reason} }
 
+// forbiddenFor adds the cause, unless it is nil.
+func forbiddenFor(reason string, cause error) error {
+	if cause != nil {
+		reason += ": " + cause.Error()
+	}
+	return forbidden(reason)
+}
+
 var (
 	errNoToken     = &denial{fasthttp.StatusUnauthorized, "", "the request has no bearer token"}
 	errUnavailable = plugin.Refuse(fasthttp.StatusServiceUnavailable, "the identity provider cannot be asked; try again later")
@@ -197,6 +224,7 @@ func (g *Guard) refuse(call *plugin.Call, err error) error {
 		return errUnavailable
 	case g.Anonymous != nil && denied.status == fasthttp.StatusUnauthorized:
 		call.Consumer = g.Anonymous
+		g.missAllClaims(call)
 		return nil
 	case denied.code != "" || denied.status == fasthttp.StatusUnauthorized:
 		call.HTTP.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, g.challenge(denied))

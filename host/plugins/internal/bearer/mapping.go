@@ -30,6 +30,17 @@ type MappingConfig struct {
 type ClaimHeader struct {
 	Header string `json:"header" check:"required"`
 	Path   Claim  `json:"path" check:"required"`
+	ClaimNeed
+}
+
+// ClaimNeed says whether a call may go without a claim's header.
+type ClaimNeed struct {
+	Required bool `json:"required" default:"true" doc:"Without the claim, refuse a call that carries a shared credential."`
+}
+
+// RequiredHeader returns the header for a top-level claim, with the default need.
+func RequiredHeader(header, claim string) ClaimHeader {
+	return ClaimHeader{header, Claim{claim}, ClaimNeed{Required: true}}
 }
 
 // Mapping makes a caller of a token's claims.
@@ -52,16 +63,20 @@ func (m *Mapping) identify(claims []byte, token string, manyIssuers bool) (*gran
 		}
 	}
 	if len(m.GroupsClaim) > 0 {
-		if granted.TokenGroups = m.groupsOf(claims); len(granted.TokenGroups) == 0 && !m.GroupsOptional {
-			return nil, forbidden("the token names no consumer group of this gateway")
+		granted.TokenGroups, granted.TokenGroupsErr = m.groupsOf(claims)
+		if len(granted.TokenGroups) == 0 && !m.GroupsOptional {
+			return nil, forbiddenFor("the token names no consumer group of this gateway", granted.TokenGroupsErr)
 		}
 	}
 	if len(m.AuthenticatedGroups) > 0 {
-		granted.AuthenticatedGroups = m.AuthenticatedGroups.words(claims)
+		granted.AuthenticatedGroups, granted.AuthenticatedGroupsErr = m.AuthenticatedGroups.groups(claims)
 	}
 	for _, mapped := range m.Headers {
 		value := strings.Join(mapped.Path.values(claims), ", ")
 		granted.headers = append(granted.headers, plugin.Header{Name: mapped.Header, Value: asHeader(value)})
+		if value == "" && mapped.Required {
+			granted.missingClaim = mapped.Path.String()
+		}
 	}
 	return granted, nil
 }
@@ -100,13 +115,14 @@ func (m *Mapping) consumerOf(claims []byte) *config.Consumer {
 	return nil
 }
 
-func (m *Mapping) groupsOf(claims []byte) []*config.ConsumerGroup {
+func (m *Mapping) groupsOf(claims []byte) ([]*config.ConsumerGroup, error) {
 	groups := []*config.ConsumerGroup{}
-	for _, name := range m.GroupsClaim.values(claims) {
+	names, unknown := m.GroupsClaim.groups(claims)
+	for _, name := range names {
 		if group := m.consumers.Groups[name]; group != nil {
 			groups = append(groups, group)
 		}
 	}
 	slices.SortFunc(groups, func(a, b *config.ConsumerGroup) int { return cmp.Compare(a.Name, b.Name) })
-	return slices.Compact(groups)
+	return slices.Compact(groups), unknown
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
 )
 
 // Claim leads to a claim: its name, or the names of the objects around it and then its own.
@@ -17,11 +19,22 @@ func (c Claim) in(claims []byte) gjson.Result {
 	if len(c) == 0 {
 		return gjson.Result{}
 	}
-	value := gjson.ParseBytes(claims)
-	for _, name := range c {
-		value = value.Get(gjson.Escape(name))
+	return gjson.GetBytes(claims, c.path())
+}
+
+func (c Claim) path() string {
+	steps := make([]string, len(c))
+	for i, name := range c {
+		steps[i] = gjson.Escape(name)
 	}
-	return value
+	return strings.Join(steps, ".")
+}
+
+func (c Claim) String() string { return strings.Join(c, ".") }
+
+// groups returns the groups or roles in the claim, never nil, and why they are unknown if they are.
+func (c Claim) groups(claims []byte) ([]string, error) {
+	return (&plugin.Identity{Claims: claims}).AppendClaimValues([]string{}, c.path())
 }
 
 // values returns a list's items, or a single value as a list.
@@ -63,8 +76,11 @@ type Rules struct {
 	// Leeway allows for clocks that differ.
 	Leeway           time.Duration
 	Audience, Scopes Requirement
-	Others           []Requirement
-	Forbidden        []string
+	// Parties, if there is any, has the names of which a token must give one: as
+	// its audience, or as the client that it was issued to.
+	Parties   []string
+	Others    []Requirement
+	Forbidden []string
 }
 
 // check returns until when the claims are good, given how long they may be trusted.
@@ -90,8 +106,8 @@ func (r *Rules) check(claims []byte, trust time.Duration) (until time.Time, err 
 		return until, &denial{fasthttp.StatusForbidden, "insufficient_scope", "the token lacks a required scope"}
 	}
 	for _, other := range r.Others {
-		if !other.metByOneOf(other.Claim.words(claims)) {
-			return until, forbidden("the token lacks a required value of " + strings.Join(other.Claim, "."))
+		if groups, unknown := other.Claim.groups(claims); !other.metByOneOf(groups) {
+			return until, forbiddenFor("the token lacks a required value of "+other.Claim.String(), unknown)
 		}
 	}
 	for _, name := range r.Forbidden {
@@ -111,9 +127,13 @@ func isOtherKind(claims []byte) bool {
 
 func (r *Rules) hasAudience(claims []byte) bool {
 	audiences := r.Audience.Claim.values(claims)
-	return r.Audience.metBy(func(wanted string) bool {
+	isAudience := func(wanted string) bool {
 		return slices.ContainsFunc(audiences, func(audience string) bool { return canonical(audience) == canonical(wanted) })
-	})
+	}
+	isNamed := func(party string) bool {
+		return isAudience(party) || gjson.GetBytes(claims, "azp").Str == party || gjson.GetBytes(claims, "client_id").Str == party
+	}
+	return r.Audience.metBy(isAudience) && (len(r.Parties) == 0 || slices.ContainsFunc(r.Parties, isNamed))
 }
 
 // canonical overlooks the case of a URL's scheme and host, and a last slash, as MCP asks.
