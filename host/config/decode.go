@@ -33,7 +33,7 @@ type decoder struct {
 	problems Problems
 
 	// These are set only while reading whole files.
-	resolve func(node *document.Node)                          // replaces a vault reference in place
+	resolve func(node *document.Node, at place)                // fills in the vault references of one value
 	prepare func(into any, node *document.Node) *document.Node // rewrites an object before it is read
 	owner   *Entity                                            // the innermost entity being read
 	off     bool                                               // inside a disabled entity
@@ -66,7 +66,7 @@ func (d *decoder) value(node *document.Node, v reflect.Value, f *field) {
 			d.refuse(node, f)
 		}
 	case t == nodeType:
-		d.resolveAll(node)
+		d.resolveAll(node, anyField)
 		v.Set(reflect.ValueOf(node))
 	case t == textType:
 		text := Text{Pos: node.Pos}
@@ -95,16 +95,23 @@ func (d *decoder) refuse(node *document.Node, f *field) {
 	d.unsupported(node.Pos, "%s is not supported; remove it", f.name)
 }
 
-func (d *decoder) resolveAll(node *document.Node) {
+func (d *decoder) resolveAll(node *document.Node, at place) {
 	if d.resolve == nil {
 		return
 	}
-	d.resolve(node)
+	d.resolve(node, at)
 	for _, item := range node.Items {
-		d.resolveAll(item)
+		d.resolveAll(item, at)
 	}
 	for _, member := range node.Fields {
-		d.resolveAll(member.Value)
+		d.checkName(member, at)
+		d.resolveAll(member.Value, at.within(member.Key))
+	}
+}
+
+func (d *decoder) checkName(member document.Field, at place) {
+	if d.resolve != nil && !d.off && at != shownText && strings.Contains(member.Key, referenceStart) {
+		d.invalid(member.Value.Pos, "a vault reference cannot stand in a name; use it in a value")
 	}
 }
 
@@ -213,6 +220,7 @@ func (d *decoder) mapping(node *document.Node, v reflect.Value, f *field) {
 	}
 	v.Set(reflect.MakeMapWithSize(v.Type(), len(node.Fields)))
 	for _, member := range node.Fields {
+		d.checkName(member, anyField)
 		if member.Value.IsSet() {
 			element := reflect.New(v.Type().Elem()).Elem()
 			inner := *f
@@ -230,7 +238,7 @@ func (d *decoder) scalar(node *document.Node, v reflect.Value, f *field) {
 		d.invalid(node.Pos, "%s must be a single value, not a list or mapping; quote text that holds \": \" or starts with { or [", f.name)
 		return
 	}
-	d.resolveAll(node)
+	d.resolveAll(node, anyField)
 	text := node.Text
 	if f.enum != nil {
 		i := slices.IndexFunc(f.enum, func(choice string) bool { return strings.EqualFold(choice, text) })

@@ -156,7 +156,11 @@ func (p *parser) expand(into any, node *document.Node) *document.Node {
 	case *Target:
 		return overlay(node, defaults.Target)
 	case *pluginEntry:
-		return overlay(node, p.sharedConfig(node.Get("_config")))
+		if shared := p.sharedConfig(node.Get("_config")); shared != nil {
+			merged := without(node, func(key string) bool { return key == "config" })
+			merged.Set("config", inherit(node.Get("config"), shared))
+			return merged
+		}
 	}
 	return node
 }
@@ -176,6 +180,21 @@ func overlay(top, base *document.Node) *document.Node {
 	return merged
 }
 
+// inherit is overlay for a plugin's shared settings, where a field that is
+// written as null stays unset, as in decK.
+func inherit(own, shared *document.Node) *document.Node {
+	if !own.IsSet() || own.Kind != document.Object || shared == nil {
+		return overlay(own, shared)
+	}
+	merged := &document.Node{Kind: document.Object, Pos: own.Pos, Fields: slices.Clone(own.Fields)}
+	for _, member := range shared.Fields {
+		if written := own.Get(member.Key); written == nil || written.IsSet() {
+			merged.Set(member.Key, inherit(written, member.Value))
+		}
+	}
+	return merged
+}
+
 func (p *parser) sharedConfig(name *document.Node) *document.Node {
 	if !name.IsSet() {
 		return nil
@@ -183,9 +202,8 @@ func (p *parser) sharedConfig(name *document.Node) *document.Node {
 	settings, ok := p.shared.PluginConfigs[name.Text]
 	if !ok {
 		p.invalid(name.Pos, "_plugin_configs has no entry %q; add it or correct _config", name.Text)
-		return nil
 	}
-	return document.NewObject(document.Field{Key: "config", Value: settings})
+	return settings
 }
 
 // urlFields returns the fields of a service that its url stands for.
@@ -193,8 +211,8 @@ func (p *parser) urlFields(node *document.Node) *document.Node {
 	if !node.IsSet() {
 		return nil
 	}
-	p.resolveVault(node)
-	if p.off || strings.HasPrefix(node.Text, "{vault://") {
+	p.resolveVault(node, anyField)
+	if p.off || strings.Contains(node.Text, referenceStart) {
 		return nil
 	}
 	address, err := url.Parse(node.Text)

@@ -87,7 +87,7 @@ _plugin_configs: {common: {a: {x: 2, y: 2}, list: [2, 3], unset: 4}}
 x-anchors: {host: &host h}
 services: [{name: s, host: *host}]`, "", "openapi: 3.1.0")
 	p := cfg.Plugins[0]
-	expect(t, `h [own team] a:3 {"a":{"x":1,"y":2},"list":[1],"unset":4}`, p.Route.Service.Host, p.Route.Tags, p.Pos, string(p.Config.AppendJSON(nil)))
+	expect(t, `h [own team] a:3 {"a":{"x":1,"y":2},"list":[1],"unset":null}`, p.Route.Service.Host, p.Route.Tags, p.Pos, string(p.Config.AppendJSON(nil)))
 }
 
 func TestIDsSurviveOtherChanges(t *testing.T) {

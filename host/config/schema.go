@@ -12,7 +12,7 @@ import (
 type keywords = map[string]any
 
 // lateValue matches a text whose value is known only at load.
-const lateValue = `\$\{\{|^\{vault://`
+const lateValue = `\$\{\{|\{vault://`
 
 // Schema returns the JSON Schema of a configuration file, for editors. settings
 // has, by plugin name, what Decode reads that plugin's config into. It is in

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/sluice/sluice/mcp/document"
 )
 
 // secrets are the values that came from outside the files.
@@ -80,71 +78,4 @@ func (p *parser) variable(name string) (string, error) {
 		p.config.secrets.credentials[value] = true
 	}
 	return value, nil
-}
-
-type vault struct {
-	Entity
-	Name        string         `json:"name" check:"required" doc:"The kind of store. Only env is supported."`
-	Prefix      string         `json:"prefix" check:"required" doc:"References read {vault://PREFIX/name}."`
-	Description string         `json:"description"`
-	Config      *document.Node `json:"config" doc:"Its prefix is put before the name of each variable."`
-}
-
-func (p *parser) addVault(v *vault) {
-	if _, taken := p.vaults[v.Prefix]; taken {
-		p.invalid(v.Pos, "another vault has the prefix %q; rename one", v.Prefix)
-	}
-	if v.Name == "env" {
-		for _, member := range cmp.Or(v.Config, document.NewObject()).Fields {
-			if member.Key != "prefix" && !isEmpty(member.Value) {
-				v.Unsupported = true
-				p.unsupported(member.Value.Pos, "the env vault supports only config.prefix; remove %q", member.Key)
-			}
-		}
-	}
-	p.vaults[v.Prefix] = v
-}
-
-// resolveVault replaces a string of the form {vault://prefix/name[/field]}.
-func (p *parser) resolveVault(node *document.Node) {
-	reference, ok := strings.CutPrefix(node.Text, "{vault://")
-	if !ok || node.Secret || p.off || !strings.HasSuffix(reference, "}") {
-		return
-	}
-	prefix, rest, _ := strings.Cut(strings.TrimSuffix(reference, "}"), "/")
-	name, key, _ := strings.Cut(rest, "/")
-	store := p.vaults[prefix]
-	switch {
-	case node.Text == Hidden:
-		p.unresolved.Add(Invalid, node.Pos, "a dump has left this value out; put it back")
-	case store == nil && slices.Contains([]string{"aws", "azure", "conjur", "gcp", "hcv", "konnect"}, prefix),
-		store != nil && (store.Name != "env" || store.Unsupported):
-		p.unsupported(node.Pos, "the vault %q is not supported; put the secret in the environment and write {vault://env/name}", prefix)
-	case store == nil:
-		p.invalid(node.Pos, "no vault has the prefix %q; add it under vaults, or write {vault://env/name}", prefix)
-	case name == "" || strings.ContainsAny(rest, "?#"):
-		p.invalid(node.Pos, "a vault reference must read {vault://%s/name} or {vault://%[1]s/name/field}", prefix)
-	default:
-		value, err := p.vaultValue(strings.ToUpper(strings.ReplaceAll(store.Config.Get("prefix").String()+name, "-", "_")), key)
-		if err != nil {
-			p.unresolved.AddError(node.Pos, err)
-			return
-		}
-		node.Text, node.Secret, p.config.secrets.credentials[value] = value, true, true
-	}
-}
-
-func (p *parser) vaultValue(variable, key string) (string, error) {
-	value, err := p.variable(variable)
-	if err != nil || key == "" {
-		return value, err
-	}
-	object, _ := document.Parse(variable+".json", []byte(value)) // a nil object has no field
-	member := object.Get(key)
-	if !member.IsSet() || member.Kind > document.String {
-		return "", fmt.Errorf("the environment variable %s must hold a JSON object with the field %q", variable, key)
-	}
-	p.config.secrets.variables[member.Text] = variable + "/" + key
-	p.config.secrets.add(member.Text, "$"+variable)
-	return member.Text, nil
 }
