@@ -14,13 +14,13 @@ import (
 	"strings"
 )
 
-//go:embed ABI.md abi/*.go filter/*.go rust/Cargo.toml rust/src
+//go:embed ABI.md abi/*.go filter/*.go rawjson/*.go rust/Cargo.toml rust/src
 //go:embed starter/go starter/sdk.mod.txt starter/rust/Cargo.toml.txt starter/rust/src
 var files embed.FS
 
 // layouts maps, for each language, our files and folders to their places in a project.
 var layouts = map[string]map[string]string{
-	"go":   {"starter/go": ".", "abi": "sdk/abi", "filter": "sdk/filter", "starter/sdk.mod.txt": "sdk/go.mod"},
+	"go":   {"starter/go": ".", "abi": "sdk/abi", "filter": "sdk/filter", "rawjson": "sdk/rawjson", "starter/sdk.mod.txt": "sdk/go.mod"},
 	"rust": {"starter/rust": ".", "rust": "sdk"},
 }
 

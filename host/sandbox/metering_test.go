@@ -102,7 +102,7 @@ func (reply) Write(abi.Field, []byte) error { return nil }
 
 func benchmarkReply(b *testing.B, pool *Pool) {
 	item := `{"id":803,"main":"Clouds","description":"broken clouds","temp":13.25,"tags":["a","b"],"seen":true}`
-	var message Message = reply(fmt.Sprintf("%-512s", "["+strings.Repeat(item+",", 4)+item+"]"))
+	var message Message = reply(fmt.Sprintf("%-512s", `{"a":[`+strings.Repeat(item+",", 3)+item+"],"+item[1:]))
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := pool.Run(OnResponse, message); err != nil {
@@ -114,6 +114,11 @@ func benchmarkReply(b *testing.B, pool *Pool) {
 // BenchmarkDoNothing has a Go filter fetch 512 bytes and leave them unchanged.
 func BenchmarkDoNothing(b *testing.B) {
 	benchmarkReply(b, newPool(b, "guest", Options{Config: []byte(`"nothing"`)}))
+}
+
+// BenchmarkStarter runs the filter that `sluice filter new` writes.
+func BenchmarkStarter(b *testing.B) {
+	benchmarkReply(b, newPool(b, "../../../guest-sdk/starter/go", Options{}))
 }
 
 // BenchmarkJSON has a Go filter decode and encode 512 bytes, under each way to stop it.

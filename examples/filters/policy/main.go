@@ -10,9 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/guest-sdk/filter"
+	"github.com/sluice/sluice/guest-sdk/rawjson"
 )
 
 type policy struct {
@@ -43,8 +43,9 @@ func (p policy) check(request *filter.Request) error {
 	if slices.Contains(request.Groups(), p.ExemptGroup) {
 		return nil
 	}
-	value, found := numberAt(request.Arguments(), p.Argument)
-	if !found {
+	arguments, err := rawjson.Parse(request.Arguments())
+	value, found := arguments.Get(p.Argument).Float()
+	if err != nil || !found {
 		return filter.Reject(p.Argument + " must be given, as a number")
 	}
 	if value > p.Max {
@@ -52,17 +53,4 @@ func (p policy) check(request *filter.Request) error {
 		return filter.Reject(fmt.Sprintf("%s may be at most %v; ask a person to approve more", p.Argument, p.Max))
 	}
 	return nil
-}
-
-func numberAt(arguments []byte, path string) (float64, bool) {
-	var value any
-	if json.Unmarshal(arguments, &value) != nil {
-		return 0, false
-	}
-	for name := range strings.SplitSeq(path, ".") {
-		object, _ := value.(map[string]any)
-		value = object[name]
-	}
-	number, found := value.(float64)
-	return number, found
 }

@@ -2,10 +2,8 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
-
 	"github.com/sluice/sluice/guest-sdk/filter"
+	"github.com/sluice/sluice/guest-sdk/rawjson"
 )
 
 // main never runs: the gateway calls the hooks.
@@ -19,24 +17,16 @@ func init() {
 }
 
 func onResponse(response *filter.Response) error {
-	// Raw members keep their digits and order, and cost little. Decode those that you need.
-	var members map[string]json.RawMessage
-	if json.Unmarshal(response.Body(), &members) != nil || members == nil {
+	body, err := rawjson.Parse(response.Body())
+	if err != nil || body.Kind() != rawjson.Object {
 		return nil // not one object: leave it as it is
 	}
-	object := make(map[string]any, len(members)+1)
-	for name, value := range members {
-		object[name] = value
-	}
 
-	object["filtered"] = true
-
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(object); err != nil {
+	// Get and Delete take a path too, such as "user.name" or "items.*.email".
+	body, err = body.Set("filtered", rawjson.Bool(true))
+	if err != nil {
 		return err
 	}
-	response.SetBody(bytes.TrimSpace(body.Bytes()))
+	response.SetBody(body.Bytes())
 	return nil
 }

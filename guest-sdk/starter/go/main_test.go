@@ -9,7 +9,7 @@ import (
 func TestMarksObjectsOnly(t *testing.T) {
 	for body, want := range map[string]string{
 		`{"a":9007199254740995}`: `{"a":9007199254740995,"filtered":true}`,
-		`{"a":"<b>"}`:            `{"a":"<b>","filtered":true}`,
+		`{"z":"<b>","a":1}`:      `{"z":"<b>","a":1,"filtered":true}`,
 		`{"a":1} {"a":2}`:        `{"a":1} {"a":2}`,
 		`[1]`:                    `[1]`,
 		`null`:                   `null`,
