@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/host/sandbox/internal/wasm"
 )
 
-// That results stay the same is tested in the sandbox, on running guests.
+// That results stay the same is tested in differential_test.go, and on whole guests in the sandbox.
 
 func goModule(t testing.TB) wasm.Module {
 	t.Helper()
