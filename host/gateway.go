@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // Options is how a gateway runs, whatever its configuration.
@@ -148,7 +149,7 @@ func (g *Gateway) apply(input Input, commit func(*Snapshot) error) (*Snapshot, e
 // large file takes many times the memory that serving it does.
 func releaseGarbage(began time.Time) {
 	if time.Since(began) > 100*time.Millisecond {
-		go debug.FreeOSMemory()
+		safe.Go(debug.FreeOSMemory)
 	}
 }
 

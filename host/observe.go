@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // WatchCalls has watch run like a Log hook for every call that begins from now
@@ -17,7 +18,7 @@ func (g *Gateway) Inspect(peer netip.Addr, scheme string, inspector plugin.Inspe
 	near, far := net.Pipe()
 	c := g.newClient(far, peer, scheme)
 	c.call.Inspector = inspector
-	go func() { _ = g.server.ServeConn(c) }() // whoever holds near sees what went wrong
+	safe.Go(func() { _ = g.server.ServeConn(c) }) // whoever holds near sees what went wrong
 	return near
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // Input is a configuration's text, and the world in which it is read.
@@ -73,10 +74,10 @@ func (s *Snapshot) Close() {
 		s.load.Close()
 		return
 	}
-	go func() { // not on the time of the call that happened to be last
+	safe.Go(func() { // not on the time of the call that happened to be last
 		defer s.closed()
 		s.load.Close()
-	}()
+	})
 }
 
 // Endpoints returns the routes that speak MCP.

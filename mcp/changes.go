@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"sync"
+
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // Changes tells listening clients that a listing is no longer the same. It
@@ -50,8 +52,9 @@ func (c *Changes) Notify(f func(fingerprint string)) (stop func()) {
 }
 
 func (c *Changes) wake() {
+	fingerprint := c.fingerprint
 	for f := range c.watchers {
-		go (*f)(c.fingerprint)
+		safe.Go(func() { (*f)(fingerprint) })
 	}
 	if c.next != nil {
 		close(c.next)

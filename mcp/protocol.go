@@ -4,7 +4,7 @@
 // Everything that answers MCP is a [Handler]; [ServeHTTP] puts one on the
 // Streamable HTTP transport. Messages stay raw JSON, so what is only passed on
 // is never re-encoded. The package knows nothing of Kong or of the host,
-// and may import budget and internal/quote.
+// and may import budget, safe and internal/quote.
 package mcp
 
 import (

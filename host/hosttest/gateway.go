@@ -17,7 +17,16 @@ import (
 
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/mcp/safe"
 )
+
+// Fault is what a test panics with on purpose. Any other panic fails the tests that are running.
+const Fault = "a fault"
+
+// DefaultLog has what all gateways write to slog's default logger: the panics of their goroutines.
+var DefaultLog = new(Buffer)
+
+func init() { slog.SetDefault(slog.New(slog.NewTextHandler(DefaultLog, nil))) }
 
 // Gateway is a gateway that runs until its test ends.
 type Gateway struct {
@@ -45,13 +54,18 @@ func New(t testing.TB, options host.Options) *Gateway {
 		t.Fatal(err)
 	}
 	g.URL = "http://" + listener.Addr().String()
-	go func() { _ = g.Serve(listener) }()
+	safe.Go(func() { _ = g.Serve(listener) })
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
 		_ = g.Shutdown(ctx)
 		if log := g.Log.String(); strings.Contains(log, "panicked") {
 			t.Errorf("the gateway logged:\n%s", log)
+		}
+		for line := range strings.Lines(DefaultLog.String()) {
+			if strings.Contains(line, "panicked") && !strings.Contains(line, Fault) {
+				t.Errorf("a gateway logged:\n%s", line)
+			}
 		}
 	})
 	return g

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // MaxConnections is the most connections of one run.
@@ -48,7 +50,7 @@ func Run(ctx context.Context, options Options, newCaller func() Caller) (Report,
 	var connections sync.WaitGroup
 	for range options.Connections {
 		caller := newCaller()
-		connections.Go(func() { r.drive(ctx, caller) })
+		safe.GoIn(&connections, func() { r.drive(ctx, caller) })
 	}
 	for tick := time.Tick(time.Second); ctx.Err() == nil; {
 		select {

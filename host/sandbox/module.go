@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/host/sandbox/internal/meter"
 	"github.com/sluice/sluice/host/sandbox/internal/streamline"
 	"github.com/sluice/sluice/host/sandbox/internal/wasm"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // MaxModuleSize is the size of the largest module that Compile takes.
@@ -70,7 +71,7 @@ func CompilePacked(packed []byte, unpack func() ([]byte, error)) (*Module, error
 	}
 	modules.bySource[source] = weak.Make(module)
 	// Compiling leaves many times the module's size in garbage.
-	go debug.FreeOSMemory()
+	safe.Go(debug.FreeOSMemory)
 	return module, nil
 }
 

@@ -1,6 +1,6 @@
 // Package client is the client's side of MCP in both eras: the Streamable HTTP
 // transport, and a small client on top of it. A transport is an [mcp.Handler]
-// that stands for a server elsewhere. The package may import mcp and budget.
+// that stands for a server elsewhere. The package may import mcp, budget and safe.
 package client
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // maxResumptions bounds how often a server may hang up before its answer and ask to be called back.
@@ -56,7 +57,10 @@ func (h HTTP) start(ctx context.Context, x *exchange) error {
 		return x.begin(h(ctx, x.trip))
 	}
 	done := make(chan error)
-	go func() { done <- x.begin(h(ctx, x.trip)) }()
+	safe.Go(func() {
+		defer safe.Recover(func(err error) { done <- err })
+		done <- x.begin(h(ctx, x.trip))
+	})
 	return <-done
 }
 

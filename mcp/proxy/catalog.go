@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // MetaProblems is the key in a listing's _meta that says what is missing from it, and why.
@@ -66,7 +67,8 @@ func (f *Federation) fetch(ctx context.Context, req *mcp.Request, k *kind, membe
 	listings := make([]listing, len(members))
 	f.each(ctx, members, func(ctx context.Context, i int) {
 		m, found := members[i], &listings[i]
-		items, err := client.List(ctx, m.Handler, req, k.method, k.member)
+		defer safe.Recover(func(err error) { *found = listing{catalog: new(catalog), problem: err.Error()} })
+		items, err := client.List(ctx, mcp.HandlerFunc(m.serve), req, k.method, k.member)
 		found.items, found.catalog = items, &catalog{fetched: time.Now()}
 		for _, item := range items {
 			found.catalog.names = append(found.catalog.names, strings.Clone(m.prefixFor(k)+item.Get(k.field).Str))

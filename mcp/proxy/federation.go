@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
@@ -53,6 +54,10 @@ type Member struct {
 	Hides func(ctx context.Context, tool string) bool
 
 	missed atomic.Int64 // when it last missed the whole deadline
+}
+
+func (m *Member) serve(ctx context.Context, req *mcp.Request) mcp.Response {
+	return serveRecovering(ctx, m.Handler, req)
 }
 
 // ServeMCP implements mcp.Handler.
@@ -131,7 +136,7 @@ func (f *Federation) broadcast(ctx context.Context, req *mcp.Request) []mcp.Resp
 	f.each(ctx, f.Members, func(ctx context.Context, i int) {
 		if own := *req; f.Members[i].Has == nil {
 			own.Header, own.Buffer, own.Stream = nil, nil, wire.Discard
-			responses[i] = f.Members[i].Handler.ServeMCP(ctx, &own)
+			responses[i] = f.Members[i].serve(ctx, &own)
 		}
 	})
 	return responses
@@ -147,7 +152,7 @@ func (f *Federation) each(ctx context.Context, members []*Member, ask func(ctx c
 		}
 		late := fmt.Errorf("it took longer than %v", deadline)
 		forked, release := f.Memory.branch(ctx)
-		asking.Go(func() {
+		safe.GoIn(&asking, func() {
 			defer release()
 			limited, cancel := context.WithTimeoutCause(forked, deadline, late)
 			defer cancel()
@@ -176,7 +181,7 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 		return mcp.Fail(err)
 	}
 	if m.Has != nil {
-		return m.Handler.ServeMCP(ctx, req)
+		return m.serve(ctx, req)
 	}
 	own := *req
 	if m.Prefix != "" && namePath != "" {
@@ -184,7 +189,7 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 		own.Header = req.Header // the arguments that it repeats are the same
 	}
 	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.withUniqueID(message)) }}
-	response := m.Handler.ServeMCP(ctx, &own)
+	response := m.serve(ctx, &own)
 	if response.Error != nil && response.Relayed {
 		// One member's challenge or 404 would be taken for the whole endpoint's.
 		err := *response.Error
@@ -215,7 +220,7 @@ func (f *Federation) passAnswer(ctx context.Context, req *mcp.Request) mcp.Respo
 	if i < 0 || !gjson.Valid(id) || answer.Decode(wire.Set(req.Raw, "id", id)) != nil {
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "no server has sent a request with this id"))
 	}
-	return f.Members[i].Handler.ServeMCP(ctx, req.With(answer.Raw))
+	return f.Members[i].serve(ctx, req.With(answer.Raw))
 }
 
 // report logs a problem when it is not the one last logged on its subject. "" says that all is well.

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // A member's stream that has ended is opened again after a pause that doubles between these.
@@ -29,9 +30,11 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 			continue
 		}
 		forked, release := f.Memory.branch(ctx)
-		following.Go(func() {
+		safe.GoIn(&following, func() {
 			defer release()
-			m.follow(forked, req, requests[i], sync.OnceFunc(func() { ready <- struct{}{} }), begun)
+			isReady := sync.OnceFunc(func() { ready <- struct{}{} })
+			defer isReady()
+			m.follow(forked, req, requests[i], isReady, begun)
 		})
 	}
 
@@ -121,7 +124,7 @@ func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func()
 	}
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		started := time.Now()
-		response := m.Handler.ServeMCP(ctx, own)
+		response := m.serve(ctx, own)
 		ready()
 		if time.Since(started) > maxPause {
 			pause = minPause

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/internal/table"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // What one process keeps at most, and how long when unused.
@@ -90,7 +91,7 @@ func (m *Memory) inBackground(origin context.Context, f func(context.Context)) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(m.fork(origin), backgroundTime)
-	m.background.Go(func() {
+	safe.GoIn(&m.background, func() {
 		defer cancel()
 		f(ctx)
 	})

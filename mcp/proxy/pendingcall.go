@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // maxQuestions is how many of a server's requests one call may have open.
@@ -63,13 +64,14 @@ func (p *Proxy) begin(ctx context.Context, req *mcp.Request, l *pooledSession) *
 
 	l.users.Add(1)
 	leave := join(l, &l.calls, e)
-	go func() {
+	safe.Go(func() {
 		defer l.release()
 		defer stop()
-		response := p.serveInSession(running, own, &l.upstreamSession)
-		leave()
-		e.done <- response
-	}()
+		response := mcp.Fail(errPanic)
+		defer func() { e.done <- response }()
+		defer leave()
+		response = p.serveInSession(running, own, &l.upstreamSession)
+	})
 	return e
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // streamTime is how long a request waits for the server's own stream to open.
@@ -152,7 +153,7 @@ func (l *pooledSession) listen(ctx context.Context) *streamReader {
 		reading, stop := context.WithCancel(from.proxy.memory.fork(from.origin))
 		current = &streamReader{opened: make(chan struct{}), ended: make(chan struct{}), stop: stop}
 		l.reader = current
-		go l.read(reading, from.proxy, current)
+		safe.Go(func() { l.read(reading, from.proxy, current) })
 	}
 	l.receiversMu.Unlock()
 	select {
@@ -164,18 +165,20 @@ func (l *pooledSession) listen(ctx context.Context) *streamReader {
 
 func (l *pooledSession) read(ctx context.Context, p *Proxy, current *streamReader) {
 	opened := sync.OnceFunc(func() { close(current.opened) })
+	defer opened()
 	defer time.AfterFunc(streamTime, opened).Stop()
+	var response mcp.Response
+	defer func() {
+		current.stop()
+		l.receiversMu.Lock()
+		defer l.receiversMu.Unlock()
+		if current.refused = client.OffersNoStream(response.Error); !current.refused && l.reader == current {
+			l.reader = nil
+		}
+		close(current.ended)
+	}()
 	stream := wire.Stream{OnOpen: func() error { opened(); return nil }, OnSend: l.dispatch}
-	response := p.serveInSession(ctx, &mcp.Request{Action: mcp.OpenStream, Version: mcp.Version20251125, Caller: l.caller, Stream: stream}, &l.upstreamSession)
-
-	current.stop()
-	l.receiversMu.Lock()
-	if current.refused = client.OffersNoStream(response.Error); !current.refused && l.reader == current {
-		l.reader = nil
-	}
-	l.receiversMu.Unlock()
-	close(current.ended)
-	opened()
+	response = p.serveInSession(ctx, &mcp.Request{Action: mcp.OpenStream, Version: mcp.Version20251125, Caller: l.caller, Stream: stream}, &l.upstreamSession)
 }
 
 // dispatch hands on what the server sends outside any request. Many servers ask
@@ -202,11 +205,15 @@ func (l *pooledSession) deliverToListeners(message []byte) {
 	listeners := slices.Clone(l.listeners)
 	l.receiversMu.Unlock()
 	for _, to := range listeners {
-		to.mu.Lock()
-		if to.req != nil && wants(to.req, message) {
-			_ = to.req.Stream.Send(tagged(to.req, message)) // its own request notices a client that has left
-		}
-		to.mu.Unlock()
+		to.send(message)
+	}
+}
+
+func (to *listener) send(message []byte) {
+	to.mu.Lock()
+	defer to.mu.Unlock()
+	if to.req != nil && wants(to.req, message) {
+		_ = to.req.Stream.Send(tagged(to.req, message)) // its own request notices a client that has left
 	}
 }
 

@@ -4,7 +4,7 @@
 //
 // Protocol state at an upstream belongs to one caller: a 2025 client has a session
 // of its own at each upstream, and a client without a session gets one from a pool.
-// The package may import mcp and its client.
+// The package may import mcp, its client and safe.
 package proxy
 
 import (
@@ -59,7 +59,7 @@ var errNowStateless = mcp.Errorf(mcp.CodeInternal, "the MCP server has changed i
 
 // Proxy returns a proxy for an upstream. It sends nothing yet.
 func (m *Memory) Proxy(upstream Upstream) *Proxy {
-	upstream.Transport = client.Mirroring(upstream.Transport)
+	upstream.Transport = recovering(client.Mirroring(upstream.Transport))
 	p := &Proxy{Upstream: upstream, memory: m}
 	p.pooled = client.Checking(mcp.HandlerFunc(p.servePooled))
 	return p

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // This file feeds a 2025 client's GET stream from a stateless server.
@@ -79,7 +80,7 @@ func (f *streamBridge) run(ctx context.Context, begun func()) (*mcp.Response, ch
 	open := func(filter string, begun func(), ended chan<- mcp.Response) {
 		forked, release := f.proxy.memory.branch(ctx)
 		listen := f.request(filter, sync.OnceFunc(begun))
-		listening.Go(func() {
+		safe.GoIn(&listening, func() {
 			defer release()
 			ended <- f.proxy.Transport.ServeMCP(forked, listen)
 		})

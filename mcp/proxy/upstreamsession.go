@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // handshakeTime is long enough for npx to fetch a server.
@@ -107,7 +108,8 @@ func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *upstreamSessio
 	if h == nil {
 		h = &handshake{done: make(chan struct{})}
 		l.handshake = h
-		go p.runHandshake(p.memory.fork(ctx), &mcp.Request{Caller: req.Caller, Stream: wire.Discard}, l, h)
+		forked, own := p.memory.fork(ctx), &mcp.Request{Caller: req.Caller, Stream: wire.Discard}
+		safe.Go(func() { p.runHandshake(forked, own, l, h) })
 	}
 	l.mu.Unlock()
 	select {
@@ -122,6 +124,18 @@ func (p *Proxy) runHandshake(ctx context.Context, req *mcp.Request, l *upstreamS
 	defer close(h.done)
 	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
+	defer func() {
+		l.mu.Lock()
+		l.handshake = nil
+		l.peer.Store(h.peer)
+		ended := l.ended
+		l.mu.Unlock()
+		if ended {
+			req.Action = mcp.EndSession
+			p.notify(ctx, req, l)
+		}
+	}()
+	defer safe.Recover(func(error) { h.peer, h.err = nil, errPanic })
 	response := client.Handshake(ctx, p.Transport, req, l.initParams)
 	if h.peer, _ = p.negotiate(ctx, req, l, response); h.peer == nil {
 		h.err = response.Error
@@ -129,15 +143,6 @@ func (p *Proxy) runHandshake(ctx context.Context, req *mcp.Request, l *upstreamS
 		for _, setting := range l.settings() {
 			p.pass(ctx, req.With(setting), h.peer)
 		}
-	}
-	l.mu.Lock()
-	l.handshake = nil
-	l.peer.Store(h.peer)
-	ended := l.ended
-	l.mu.Unlock()
-	if ended {
-		req.Action = mcp.EndSession
-		p.notify(ctx, req, l)
 	}
 }
 

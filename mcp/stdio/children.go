@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/table"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
@@ -160,7 +161,7 @@ func (c *Children) ensure(ctx context.Context, key string, spare *process) (*pro
 		return nil, fmt.Errorf("all %d of its processes are in use; try again shortly, or raise server.max_processes", c.command.MaxProcesses)
 	}
 	if kept == p && spare == nil {
-		c.running.Go(func() { c.supervise(key, p) })
+		safe.GoIn(&c.running, func() { c.supervise(key, p) })
 	}
 	return kept, nil
 }

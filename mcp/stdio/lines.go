@@ -1,6 +1,6 @@
 // Package stdio is MCP's transport over standard input and output, in both
 // roles: [Serve] answers a client, and [Children] runs servers. It may import
-// mcp and its client.
+// mcp, its client and safe.
 package stdio
 
 import (

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
@@ -151,7 +152,8 @@ func (p *process) translate(req *mcp.Request) []byte {
 		return nil
 	}
 	// The process will not answer, and the client's HTTP request has to end.
-	go x.deliver(wire.Answer(x.id, mcp.Fail(mcp.Errorf(mcp.CodeInternal, "the request was cancelled"))), p.stopping)
+	cancelled := wire.Answer(x.id, mcp.Fail(mcp.Errorf(mcp.CodeInternal, "the request was cancelled")))
+	safe.Go(func() { x.deliver(cancelled, p.stopping) })
 	return wire.Set(req.Raw, "params.requestId", x.id)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
@@ -24,12 +25,13 @@ var errStopped = errors.New("its process was ended")
 // run starts the program and returns when it and its process group are gone.
 // Before any request learns of the end, ended does, with nil if we asked for it.
 func (p *process) run(command Command, ended func(error)) {
+	defer close(p.done)
+	defer safe.Recover(func(err error) { p.err = err })
 	err := p.execute(command)
 	if ended(err); err == nil {
 		err = errStopped
 	}
 	p.err = err
-	close(p.done)
 }
 
 func (p *process) execute(command Command) error {
@@ -52,25 +54,29 @@ func (p *process) execute(command Command) error {
 	}
 
 	exited, silent := make(chan struct{}), make(chan error, 1)
-	go func() {
+	safe.Go(func() {
 		defer close(exited)
 		defer outWriter.Close()
 		defer errWriter.Close()
 		_ = cmd.Wait() // ProcessState says how it ended
-	}()
-	go func() {
+	})
+	safe.Go(func() {
+		defer stdout.Close()
+		defer safe.Recover(func(err error) { silent <- err })
 		silent <- p.read(stdout)
-		_ = stdout.Close() // never fails
-	}()
-	go p.write(stdin)
-	go p.logErrors(stderr)
+	})
+	safe.Go(func() { p.write(stdin) })
+	safe.Go(func() {
+		defer stderr.Close() // or Wait would wait for a reader that has panicked
+		p.logErrors(stderr)
+	})
 
 	select {
 	case <-p.stopping:
 	case err = <-silent:
 		if errors.Is(err, bufio.ErrTooLong) {
 			err = client.ErrTooLarge
-		} else {
+		} else if err == nil {
 			<-exited
 			err = fmt.Errorf("its process ended by itself (%v)", cmd.ProcessState)
 		}

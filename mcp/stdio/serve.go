@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
@@ -53,7 +54,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, handler mcp.Handler
 	s.base = mcp.Request{Version: mcp.Version20250326, Stream: wire.Stream{OnSend: s.send}}
 
 	lines, next := newLines(in), make(chan []byte)
-	go func() { // a read cannot be interrupted
+	safe.Go(func() { // a read cannot be interrupted
 		defer close(next)
 		for lines.Scan() {
 			select {
@@ -62,7 +63,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, handler mcp.Handler
 				return
 			}
 		}
-	}()
+	})
 	var err error
 	for open := true; open; {
 		var line []byte
@@ -140,7 +141,7 @@ func (s *server) initialize(ctx context.Context, req *mcp.Request) {
 	listen := s.base
 	listen.Action = mcp.OpenStream
 	ctx, s.unlisten = context.WithCancel(s.streams)
-	s.requests.Go(func() {
+	safe.GoIn(&s.requests, func() {
 		for {
 			if err := s.handler.ServeMCP(ctx, &listen).Error; client.OffersNoStream(err) || !client.Sleep(ctx, reopenPause) {
 				return
@@ -174,12 +175,15 @@ func (s *server) start(ctx context.Context, req *mcp.Request) {
 		s.answer(req, mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "up to %d requests may be open, each with an id of its own", MaxRequests)))
 		return
 	}
-	s.requests.Go(func() {
+	safe.GoIn(&s.requests, func() {
 		defer cancel()
-		response := s.handler.ServeMCP(ctx, req)
-		if cancelled := ctx.Err() != nil; s.finish(string(req.ID)) && !cancelled {
-			s.answer(req, response)
+		reply := func(response mcp.Response) {
+			if cancelled := ctx.Err() != nil; s.finish(string(req.ID)) && !cancelled {
+				s.answer(req, response)
+			}
 		}
+		defer safe.Recover(func(err error) { reply(client.Failure(err)) })
+		reply(s.handler.ServeMCP(ctx, req))
 	})
 }
 

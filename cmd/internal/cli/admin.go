@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/admin"
 	"github.com/sluice/sluice/host/admin/console"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const defaultAdminAddress = "127.0.0.1:8001"
@@ -76,7 +77,10 @@ func (a *adminSide) start(cmd *cobra.Command, mainAddress, mainURL string, faile
 	if ownToken { // whoever chose a token has it at hand, and would not want a way around it in a log
 		link = page.Invite(a.token)
 	}
-	go func() { failed <- a.server.Serve(listener) }()
+	safe.Go(func() {
+		defer safe.Recover(func(err error) { failed <- err })
+		failed <- a.server.Serve(listener)
+	})
 	a.greeting = fmt.Sprintf("admin API on %s%s\nconsole at %[1]s%[3]s\n", listenerURL(listener), note, link)
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/remote"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const demoPath, demoTool, demoArguments = "/weather/mcp", "current-weather", `{"query_lat":35.65,"query_lon":139.74}`
@@ -57,7 +58,7 @@ func startDemoAPI() (host.Input, error) {
 		return host.Input{}, err
 	}
 	env := map[string]string{"DECK_WEATHER_KEY": rand.Text(), "DECK_WEATHER_URL": "http://" + listener.Addr().String() + weather.Path}
-	go func() { _ = fasthttp.Serve(listener, weather.API(env["DECK_WEATHER_KEY"])) }()
+	safe.Go(func() { _ = fasthttp.Serve(listener, weather.API(env["DECK_WEATHER_KEY"])) })
 	return host.Input{
 		Sources:  []config.Source{{Name: "weather.yaml", Data: weather.Config}},
 		Env:      func(name string) (value string, ok bool) { value, ok = env[name]; return value, ok },

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/sandbox"
 	"github.com/sluice/sluice/mcp/budget"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // server is a gateway on its listeners.
@@ -113,7 +114,10 @@ func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) erro
 		_ = s.stop()
 		return err
 	}
-	go func() { s.failed <- s.gateway.Serve(listener) }()
+	safe.Go(func() {
+		defer safe.Recover(func(err error) { s.failed <- err })
+		s.failed <- s.gateway.Serve(listener)
+	})
 	s.announce(cmd, "listening on", snapshot)
 	fmt.Fprint(cmd.ErrOrStderr(), s.admin.greeting)
 	return nil
@@ -123,13 +127,15 @@ func (s *server) start(cmd *cobra.Command, read func() (host.Input, error)) erro
 func (s *server) run(ctx context.Context, cmd *cobra.Command) error {
 	// A log reader that goes away must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
-	go s.admin.control.Follow(ctx)
-	go s.reloader.Watch(ctx, s.hangups, func(snapshot *host.Snapshot, err error) {
-		if err != nil {
-			printNotReloaded(cmd, err)
-			return
-		}
-		s.announce(cmd, "reloaded", snapshot)
+	safe.Go(func() { s.admin.control.Follow(ctx) })
+	safe.Go(func() {
+		s.reloader.Watch(ctx, s.hangups, func(snapshot *host.Snapshot, err error) {
+			if err != nil {
+				printNotReloaded(cmd, err)
+				return
+			}
+			s.announce(cmd, "reloaded", snapshot)
+		})
 	})
 
 	select {

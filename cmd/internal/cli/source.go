@@ -46,6 +46,7 @@ func (s *source) read() (host.Input, error) {
 
 func (s *source) newGateway(cmd *cobra.Command) *host.Gateway {
 	s.options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	slog.SetDefault(s.options.Log) // which is where a goroutine's panic is logged
 	return host.New(s.options)
 }
 

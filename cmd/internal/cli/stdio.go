@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/remote"
 	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/safe"
 	"github.com/sluice/sluice/mcp/stdio"
 )
 
@@ -60,13 +61,15 @@ func (s *server) serveStdio(cmd *cobra.Command, snapshot *host.Snapshot, endpoin
 	}
 	pipes := remote.NewPipes()
 	defer pipes.Close()
-	go func() { _ = s.gateway.Serve(pipes) }() // it ends when they are closed
+	safe.Go(func() { _ = s.gateway.Serve(pipes) }) // it ends when they are closed
 	// A client that goes away must leave time to end the programs of server.command.
 	signal.Ignore(syscall.SIGPIPE)
-	go s.reloader.Watch(cmd.Context(), nil, func(_ *host.Snapshot, err error) {
-		if err != nil {
-			printNotReloaded(cmd, err)
-		}
+	safe.Go(func() {
+		s.reloader.Watch(cmd.Context(), nil, func(_ *host.Snapshot, err error) {
+			if err != nil {
+				printNotReloaded(cmd, err)
+			}
+		})
 	})
 	return stdio.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), client.Mirroring(target.Through(pipes.Dial)))
 }

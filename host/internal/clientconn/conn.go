@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/host/internal/nowait"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
@@ -79,8 +80,9 @@ func (c *Conn) Done() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.serving && c.watcher == nil {
-		c.watcher = make(chan struct{})
-		go c.watch(c.watcher)
+		stopped := make(chan struct{})
+		c.watcher = stopped
+		safe.Go(func() { c.watch(stopped) })
 	}
 	return c.Context.Done()
 }

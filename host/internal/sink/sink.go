@@ -1,6 +1,6 @@
 // Package sink hands records to a slow destination without ever making a call
 // wait: they are written in batches, and dropped when too many are waiting.
-// It imports nothing of the project.
+// It may import mcp/safe.
 package sink
 
 import (
@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
@@ -58,7 +60,7 @@ func New(log *slog.Logger, to Destination) *Sink {
 	ctx, giveUp := context.WithCancel(context.Background())
 	s := &Sink{to: to, log: log, giveUp: giveUp, wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), done: make(chan struct{})}
 	s.drop(0) // so that the count is known to be zero
-	go s.run(ctx)
+	safe.Go(func() { s.run(ctx) })
 	return s
 }
 

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // A reader usually stops at the event that it waited for, just before the
@@ -82,7 +84,7 @@ func (cn *conn) abandon() {
 	if cn.body.ended || cn.body.endIsBuffered() {
 		cn.drain()
 	} else {
-		go cn.drain()
+		safe.Go(cn.drain)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/openapi"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // fetchTimeout bounds the fetching of a document with all its files.
@@ -61,7 +62,7 @@ func (in *instance) newFetcher(location string) *fetcher {
 	in.setup.OnLive(func() {
 		f.served.Store(&f.files)
 		if in.OpenAPI.Refresh > 0 {
-			go f.watch(ctx, time.Duration(in.OpenAPI.Refresh)*time.Second)
+			safe.Go(func() { f.watch(ctx, time.Duration(in.OpenAPI.Refresh)*time.Second) })
 		}
 	})
 	return f
