@@ -79,6 +79,10 @@ func (f *Federation) fetch(ctx context.Context, req *mcp.Request, k *kind, membe
 		}
 		key := catalogKey(req, m, k)
 		last, known := f.Memory.catalogs.Take(key)
+		if err == ErrClosed {
+			f.Memory.catalogs.Add(key, found.catalog) // an empty one
+			return
+		}
 		if err != nil && err.Code != mcp.CodeMethodNotFound {
 			if found.problem = err.Message; ctx.Err() != nil {
 				found.problem = context.Cause(ctx).Error()

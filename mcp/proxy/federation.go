@@ -27,6 +27,13 @@ const (
 	federationCapabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
 )
 
+// ErrClosed is a member's answer, to any message, that its server is closed to
+// the caller. It must be this very value. For that caller the federation then
+// acts as if it had no such member: the server is not named in problems,
+// clashes, instructions or the log, its names are forgotten, and its stream is
+// not tried again.
+var ErrClosed = mcp.Errorf(mcp.CodeInvalidRequest, "this MCP server is not available to you")
+
 // Federation is an [mcp.Handler] that makes several servers appear as one.
 type Federation struct {
 	Memory  *Memory
@@ -190,6 +197,10 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 	}
 	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.withUniqueID(message)) }}
 	response := m.serve(ctx, &own)
+	if response.Error == ErrClosed {
+		f.Memory.catalogs.Take(catalogKey(req, m, k))
+		return mcp.Fail(notFound(req, k, name))
+	}
 	if response.Error != nil && response.Relayed {
 		// One member's challenge or 404 would be taken for the whole endpoint's.
 		err := *response.Error
@@ -217,10 +228,12 @@ func (f *Federation) passAnswer(ctx context.Context, req *mcp.Request) mcp.Respo
 	i := slices.IndexFunc(f.Members, func(m *Member) bool { return m.Key == key })
 	// The id goes into the message, so it must be one value and nothing more.
 	var answer mcp.Message
-	if i < 0 || !gjson.Valid(id) || answer.Decode(wire.Set(req.Raw, "id", id)) != nil {
-		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "no server has sent a request with this id"))
+	if i >= 0 && gjson.Valid(id) && answer.Decode(wire.Set(req.Raw, "id", id)) == nil {
+		if response := f.Members[i].serve(ctx, req.With(answer.Raw)); response.Error != ErrClosed {
+			return response
+		}
 	}
-	return f.Members[i].serve(ctx, req.With(answer.Raw))
+	return mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "no server has sent a request with this id"))
 }
 
 // report logs a problem when it is not the one last logged on its subject. "" says that all is well.

@@ -129,7 +129,10 @@ func (m *Member) follow(ctx context.Context, req, own *mcp.Request, ready func()
 		if time.Since(started) > maxPause {
 			pause = minPause
 		}
-		if client.OffersNoStream(response.Error) || own.Action == mcp.OpenStream && SessionID(own) == "" || !client.Sleep(ctx, pause) {
+		if response.Error == ErrClosed || client.OffersNoStream(response.Error) {
+			return
+		}
+		if own.Action == mcp.OpenStream && SessionID(own) == "" || !client.Sleep(ctx, pause) {
 			return
 		}
 		open = false

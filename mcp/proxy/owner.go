@@ -25,6 +25,8 @@ func (f *Federation) owner(ctx context.Context, req *mcp.Request, k *kind, name 
 	if len(candidates) > 1 {
 		if owners = f.lookUp(ctx, req, k, name, candidates, stateIdle); len(owners) == 0 {
 			owners = f.lookUp(ctx, req, k, name, candidates, relistPause)
+		} else if len(owners) > 1 {
+			owners = f.lookUp(ctx, req, k, name, owners, 0) // one may have been closed to the caller since
 		}
 	}
 	switch {
@@ -38,13 +40,17 @@ func (f *Federation) owner(ctx context.Context, req *mcp.Request, k *kind, name 
 			return m, nil
 		}
 	}
+	return nil, notFound(req, k, name)
+}
+
+func notFound(req *mcp.Request, k *kind, name string) *mcp.Error {
 	err := mcp.Errorf(mcp.CodeInvalidParams, "no server that answers has a %s %.200q", k.noun, name)
 	if k == resources {
 		if err.Data = []byte(`{"uri":` + wire.Quote(name) + `}`); !mcp.IsStateless(req.Version) {
 			err.Code = codeNoResource
 		}
 	}
-	return nil, err
+	return err
 }
 
 // lookUp returns the candidates that have a name, by catalogs no older than age.
