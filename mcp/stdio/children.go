@@ -37,6 +37,9 @@ type Command struct {
 	MaxProcesses int
 	// Log gets each line of standard error, and word of each unexpected end.
 	Log func(line string)
+	// Mask, if not nil, gets each line of standard output before it is read as
+	// a message, and returns it with any secrets hidden.
+	Mask func(line []byte) []byte
 }
 
 // Children is a transport to a stdio server. It behaves as an HTTP server

@@ -181,13 +181,16 @@ func (p *process) end(x *exchange) {
 	p.open = slices.DeleteFunc(p.open, func(other *exchange) bool { return other == x })
 }
 
-func (p *process) read(stdout io.Reader) error {
+func (p *process) read(stdout io.Reader, mask func([]byte) []byte) error {
 	lines := newLines(stdout)
 	for lines.Scan() {
 		var message mcp.Message
 		line := bytes.Clone(bytes.TrimSpace(lines.Bytes()))
 		if len(line) == 0 {
 			continue
+		}
+		if mask != nil {
+			line = mask(line)
 		}
 		if message.DecodeReply(line) != nil {
 			p.log(fmt.Sprintf("not a message, on standard output: %.500s", line))

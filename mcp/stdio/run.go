@@ -63,7 +63,7 @@ func (p *process) execute(command Command) error {
 	safe.Go(func() {
 		defer stdout.Close()
 		defer safe.Recover(func(err error) { silent <- err })
-		silent <- p.read(stdout)
+		silent <- p.read(stdout, command.Mask)
 	})
 	safe.Go(func() { p.write(stdin) })
 	safe.Go(func() {
