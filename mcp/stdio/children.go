@@ -64,7 +64,7 @@ func NewChildren(command Command) *Children {
 	return &Children{
 		command:   command,
 		alive:     make(chan struct{}, 2*command.MaxProcesses),
-		processes: table.Table[*process]{Limit: command.MaxProcesses, Idle: idleTime, Busy: (*process).busy, Drop: (*process).stop},
+		processes: table.Table[*process]{Limit: command.MaxProcesses, Idle: idleTime, Busy: (*process).Busy, Drop: (*process).Stop},
 	}
 }
 
@@ -82,7 +82,7 @@ func (c *Children) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response 
 	switch {
 	case mcp.IsStateless(req.Version) && req.Action == mcp.EndSession:
 		if p, ok := c.processes.Take(callerKey(req)); ok {
-			p.stop()
+			p.Stop()
 		}
 		return mcp.Response{}
 	case mcp.IsStateless(req.Version):
@@ -101,7 +101,7 @@ func (c *Children) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response 
 	}
 	p, ok := c.processes.Get(req.Session)
 	switch {
-	case !ok || p.ended():
+	case !ok || p.Ended():
 		c.discard(req.Session, p)
 		return mcp.Fail(mcp.Refused(fasthttp.StatusNotFound, "the session's process has ended"))
 	case req.Action == mcp.EndSession:
@@ -116,13 +116,13 @@ func callerKey(req *mcp.Request) string { return "caller " + req.Caller.Key() }
 
 func (c *Children) discard(key string, p *process) {
 	if _, ok := c.processes.TakeIf(key, func(other *process) bool { return other == p }); ok {
-		p.stop()
+		p.Stop()
 	}
 }
 
 func (c *Children) initialize(ctx context.Context, req *mcp.Request) mcp.Response {
 	// The process that has just turned down this caller's server/discover is as good as new.
-	unused, _ := c.processes.TakeIf(callerKey(req), (*process).unused)
+	unused, _ := c.processes.TakeIf(callerKey(req), (*process).Unused)
 	session := rand.Text()
 	p, err := c.ensure(ctx, session, unused)
 	if err != nil {
@@ -139,7 +139,7 @@ func (c *Children) initialize(ctx context.Context, req *mcp.Request) mcp.Respons
 
 // ensure returns the process of a key: the one that it has, else the spare, else a new one.
 func (c *Children) ensure(ctx context.Context, key string, spare *process) (*process, error) {
-	if p, ok := c.processes.Get(key); ok && !p.ended() {
+	if p, ok := c.processes.Get(key); ok && !p.Ended() {
 		return p, nil
 	} else if ok {
 		c.discard(key, p)
@@ -155,12 +155,12 @@ func (c *Children) ensure(ctx context.Context, key string, spare *process) (*pro
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
-		p.stop()
+		p.Stop()
 		return nil, errors.New("its configuration has been replaced")
 	}
 	kept, ok := c.processes.Add(key, p)
 	if !ok {
-		p.stop()
+		p.Stop()
 		return nil, fmt.Errorf("all %d of its processes are in use; try again shortly, or raise server.max_processes", c.command.MaxProcesses)
 	}
 	if kept == p && spare == nil {
@@ -183,7 +183,7 @@ func (c *Children) supervise(key string, p *process) {
 	select {
 	case c.alive <- struct{}{}:
 		defer func() { <-c.alive }()
-	case <-p.stopping:
+	case <-p.Stopping():
 	}
 	started := time.Now()
 	p.run(c.command, func(err error) {

@@ -25,17 +25,16 @@ var errStopped = errors.New("its process was ended")
 // run starts the program and returns when it and its process group are gone.
 // Before any request learns of the end, ended does, with nil if we asked for it.
 func (p *process) run(command Command, ended func(error)) {
-	defer close(p.done)
-	defer safe.Recover(func(err error) { p.err = err })
+	defer safe.Recover(p.End)
 	err := p.execute(command)
 	if ended(err); err == nil {
 		err = errStopped
 	}
-	p.err = err
+	p.End(err)
 }
 
 func (p *process) execute(command Command) error {
-	if p.ended() {
+	if p.Ended() {
 		return nil
 	}
 	cmd := exec.Command(command.Args[0], command.Args[1:]...)
@@ -72,7 +71,7 @@ func (p *process) execute(command Command) error {
 	})
 
 	select {
-	case <-p.stopping:
+	case <-p.Stopping():
 	case err = <-silent:
 		if errors.Is(err, bufio.ErrTooLong) {
 			err = client.ErrTooLarge
@@ -80,7 +79,7 @@ func (p *process) execute(command Command) error {
 			<-exited
 			err = fmt.Errorf("its process ended by itself (%v)", cmd.ProcessState)
 		}
-		p.stop()
+		p.Stop()
 	}
 	_ = stdin.Close() // already closed if the process has ended
 	endGroup(cmd.Process, exited)
@@ -107,7 +106,7 @@ func (p *process) write(stdin io.Writer) {
 		select {
 		case line := <-p.input:
 			_, _ = stdin.Write(line) // a process that has ended is noticed by its output
-		case <-p.stopping:
+		case <-p.Stopping():
 			return
 		}
 	}

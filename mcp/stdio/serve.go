@@ -15,13 +15,14 @@ import (
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/duplex"
 	"github.com/sluice/sluice/mcp/internal/wire"
 	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
 	// MaxRequests is how many requests may be open on one pair of streams.
-	MaxRequests = 1024
+	MaxRequests = duplex.MaxRequests
 	// lingerTime is how long requests may go on after the end of the input, as in a pipe from a script.
 	lingerTime  = 30 * time.Second
 	reopenPause = time.Second
