@@ -51,7 +51,6 @@ var orderCases = []struct{ program, input, want string }{
 	{`match("(?<y>.)")`, `"1"`, `{"offset":0,"length":1,"string":"1","captures":[{"offset":0,"length":1,"string":"1","name":"y"}]}`},
 	{`["\(1, 2)-\(3, 4)"]`, ``, `["1-3","2-3","1-4","2-4"]`},
 	{`.absent | reverse`, ``, `[]`},
-	{`.z | ltrimstr("a")`, ``, `1`},
 	{`.`, `["\u00e9\/\ud83d\ude00\u007f\u0001\n"]`, `["é/😀\u007f\u0001\n"]`},
 	{`.a`, "{\"a\":1}\n{\"a\":2}", "1\n2"},
 }

@@ -141,17 +141,6 @@ func (d deletion) builtin(q *gojq.Query, name string, arity int) bool {
 	return f != nil && f.Name == name && len(f.Args) == arity && d.find(name, arity) == nil
 }
 
-func bareCall(q *gojq.Query) *gojq.Func {
-	if q.Term == nil || len(q.Term.SuffixList)+len(q.FuncDefs) > 0 {
-		return nil
-	}
-	return q.Term.Func
-}
-
-func isPlainPipe(q *gojq.Query) bool {
-	return q != nil && q.Op == gojq.OpPipe && len(q.Patterns)+len(q.FuncDefs) == 0
-}
-
 func startsAtValue(path *gojq.Query) bool {
 	return path.Term != nil && path.Term.Index != nil && path.Term.Index.Name == "value"
 }

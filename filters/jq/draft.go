@@ -2,6 +2,7 @@ package jq
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/itchyny/gojq"
 )
@@ -21,19 +22,26 @@ type list struct{ items []any }
 // deleted marks the place of an element until its container is closed.
 type deleted struct{}
 
-// get returns the value at path, or an error.
-func (d *draft) get(path []any) any {
-	at := &d.root
-	for len(path) > 0 {
+// descend follows path through open containers, and returns what is left of it.
+func (d *draft) descend(path []any) (at *any, rest []any) {
+	for at = &d.root; len(path) > 0; path = path[1:] {
 		next := openChild(*at, path[0])
 		if next == nil {
 			break
 		}
-		at, path = next, path[1:]
+		at = next
 	}
+	return at, path
+}
+
+// get returns the value at path, or an error.
+func (d *draft) get(path []any) any {
+	at, path := d.descend(path)
 	value := *at
 	if len(path) > 0 && isAbsent(value, path[0]) {
 		value, path = nil, path[1:]
+	} else if text, ok := value.(*strings.Builder); ok {
+		value = text.String() // it can stay open, since it only grows
 	} else {
 		value = closeValue(value)
 		*at = value
@@ -63,12 +71,16 @@ func openChild(v, step any) *any {
 	return nil
 }
 
-// isAbsent reports whether step, which openChild did not find, is a key and v
-// an open object.
-func isAbsent(v, step any) bool {
-	_, isOpen := v.(*builder)
-	_, isKey := step.(string)
-	return isOpen && isKey
+// isAbsent reports whether v is open and step, which openChild did not find, is
+// of the type that it takes.
+func isAbsent(v, step any) (absent bool) {
+	switch v.(type) {
+	case *builder:
+		_, absent = step.(string)
+	case *list:
+		_, absent = step.(int)
+	}
+	return absent
 }
 
 // position turns step into an index from the start of an array.
@@ -109,6 +121,8 @@ func closeValue(v any) any {
 	switch v := v.(type) {
 	case deleted:
 		return nil
+	case *strings.Builder:
+		return v.String()
 	case *builder:
 		members := slices.DeleteFunc(v.members, func(m member) bool { return m.value == deleted{} })
 		for i := range members {
@@ -125,6 +139,9 @@ func closeValue(v any) any {
 	return v
 }
 
+// maxGap is how far beyond its end an array is filled without gojq, which limits its size.
+const maxGap = 1 << 16
+
 // set puts value at path below the place at.
 func set(at *any, path []any, value any) error {
 	for ; len(path) > 0; path = path[1:] {
@@ -137,8 +154,10 @@ func set(at *any, path []any, value any) error {
 			at = object.slot(key)
 			continue
 		}
-		if array, ok := (*at).(*list); ok && path[0] == any(len(array.items)) {
-			array.items = append(array.items, nil)
+		if array, ok := (*at).(*list); ok {
+			if i, ok := path[0].(int); ok && i >= len(array.items) && i < len(array.items)+maxGap {
+				array.items = append(array.items, make([]any, i+1-len(array.items))...)
+			}
 		}
 		next := openChild(*at, path[0])
 		if next == nil {

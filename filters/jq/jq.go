@@ -48,11 +48,7 @@ func (e *Error) Error() string { return e.Message }
 type Program struct {
 	code    *gojq.Code
 	options Options
-	// gojq keeps every regular expression for as long as the code, and one that
-	// comes from the input points into the tape. So a program that computes any
-	// is compiled from this for each run.
-	perRun *gojq.Query
-	idle   sync.Pool // of machines
+	idle    sync.Pool // of machines
 }
 
 // Compile compiles source. The program has no environment, files or modules.
@@ -67,17 +63,13 @@ func Compile(source string, options Options) (*Program, error) {
 	if query.Term == nil && query.Left == nil {
 		query.Term = identity().Term // as in jq, a program of definitions alone is `.`
 	}
-	computed := computesRegexp(query)
+	bindOptionalKeys(query)
+	accumulateInPlace(query)
 	if !redefinesShortcuts(query) {
 		takeShortcuts(query, options.Verbatim())
 	}
-	query = inLoop(query)
-	keepOrder(query)
 	program := &Program{options: options}
-	if computed {
-		program.perRun = query
-	}
-	if program.code, err = gojq.Compile(query, natives()...); err != nil {
+	if program.code, err = gojq.Compile(inLoop(query), natives()...); err != nil {
 		return nil, err
 	}
 	return program, nil

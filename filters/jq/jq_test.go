@@ -43,7 +43,7 @@ func TestKeyOrderOfWideObjects(t *testing.T) {
 		| reduce $keys[] as $k ({}; .[$k] = 1) | .[] += 1 | . + {"7": 0} | keys_unsorted == $keys`, `null`, jq.Options{}, `true`)
 }
 
-func TestBeyondOlderJq(t *testing.T) {
+func TestNumbersAndAdditions(t *testing.T) {
 	for _, c := range []struct{ program, input, want string }{
 		{`.`, `[9007199254740995, 1.10, 1e3, -0, 123456789012345678901234567890]`, `[9007199254740995,1.10,1e3,-0,123456789012345678901234567890]`},
 		{`.[0] + 1, "\(.[1])"`, `[9007199254740995, 1.10]`, "9007199254740996\n\"1.10\""},

@@ -36,7 +36,13 @@ var natives = sync.OnceValue(func() []gojq.CompilerOption {
 		plain("_to_string", toString),
 		plain("_to_json", toJSON),
 		plain("_from_json", fromJSON),
-		plain("_order_match", orderMatch),
+		with("_test", 3, onPattern(testPattern)),
+		with("_matches", 3, onPattern(matchPattern)),
+		with("_scan", 3, onPattern(scanPattern)),
+		with("_cut", 3, onPattern(cutAtPattern)),
+		with("_weave", 1, weave),
+		plain("_is_container", isContainer),
+		with("_concatenate", 2, func(_ any, args []any) any { return merge(args[0], args[1:]) }),
 		plain("_to_base32", toBase32),
 		plain("_from_base32", fromBase32),
 		gojq.WithFunction("_text", 1, maxArgs, text),
@@ -53,6 +59,13 @@ var natives = sync.OnceValue(func() []gojq.CompilerOption {
 		with("_draft_get", 1, onDraft(func(d *draft, path []any, _ any) any { return d.get(path) })),
 		with("_draft_set", 2, onDraft(draftSet)),
 		with("_draft_drop", 1, onDraft(draftDrop)),
+		with("_draft_measure", 1, onDraft(draftMeasure)),
+		with("_draft_has_key", 2, onDraft(draftHasKey)),
+		with("_draft_is_true", 1, onDraft(draftIsTrue)),
+		with("_draft_make", 1, onDraft(draftMake)),
+		with("_draft_add", 2, onDraft(draftAdd)),
+		with("_draft_merge_deep", 2, onDraft(draftMergeDeep)),
+		with("_draft_delete", 1, onDraft(draftDelete)),
 		plain("_draft_finish", draftFinish),
 	}
 })
@@ -105,6 +118,11 @@ func typeError(rule string, v any) error {
 func isObject(v any) any {
 	_, ok := v.(map[string]any)
 	return ok
+}
+
+func isContainer(v any) any {
+	_, isArray := v.([]any)
+	return isArray || isObject(v) == true
 }
 
 // eachMember returns an array with f of each member of v, or v itself if it is
@@ -196,7 +214,13 @@ func mergeAll(v any) any {
 	return newObject(sum.members...)
 }
 
+// merge is + on objects and arrays.
 func merge(v any, args []any) any {
+	if items, ok := args[0].([]any); ok {
+		if left, ok := v.([]any); ok || v == nil {
+			return concatenate(left, items)
+		}
+	}
 	left, leftOK := v.(map[string]any)
 	right, rightOK := args[0].(map[string]any)
 	if !leftOK || !rightOK {
@@ -214,14 +238,8 @@ func mergeDeep(v any, args []any) any {
 		return gojqMultiply.call(v, args[0], nil)
 	}
 	product := newBuilder(left)
-	for _, m := range appendMembers(nil, right) {
-		at := product.slot(m.key)
-		if isObject(*at) == true && isObject(m.value) == true {
-			m.value = mergeDeep(*at, []any{m.value})
-		}
-		*at = m.value
-	}
-	return newObject(product.members...)
+	product.mergeDeep(right)
+	return closeValue(product)
 }
 
 // text joins the parts of an interpolated string.
@@ -284,20 +302,6 @@ func refill(v any, args []any) any {
 	return refilled
 }
 
-// orderMatch gives a match, or one of its captures, jq's order of keys.
-func orderMatch(v any) any {
-	match, _ := v.(map[string]any)
-	last := member{"name", match["name"]}
-	if captures, ok := match["captures"].([]any); ok {
-		ordered := make([]any, len(captures))
-		for i, capture := range captures {
-			ordered[i] = orderMatch(capture)
-		}
-		last = member{"captures", ordered}
-	}
-	return newObject(member{"offset", match["offset"]}, member{"length", match["length"]}, member{"string", match["string"]}, last)
-}
-
 func toBase32(v any) any {
 	s, _ := v.(string)
 	return base32.StdEncoding.EncodeToString([]byte(s))
@@ -343,8 +347,10 @@ func onDraft(f func(d *draft, path []any, value any) any) func(any, []any) any {
 	return func(v any, args []any) any {
 		d, isDraft := v.(*draft)
 		path, isPath := args[0].([]any)
-		if !isDraft || !isPath {
+		if !isDraft {
 			return errInternal
+		} else if !isPath {
+			return typeError("a path must be an array", args[0])
 		}
 		return f(d, path, args[len(args)-1])
 	}

@@ -60,10 +60,7 @@ func newBuilder(object map[string]any) *builder {
 // find returns the position of key, or -1.
 func (b *builder) find(key string) int {
 	if b.finds++; b.index == nil && b.finds > 16 && len(b.members) > 16 {
-		b.index = make(map[string]int, len(b.members))
-		for i, m := range b.members {
-			b.index[m.key] = i
-		}
+		b.makeIndex()
 	}
 	if b.index == nil {
 		return slices.IndexFunc(b.members, func(m member) bool { return m.key == key })
@@ -72,6 +69,31 @@ func (b *builder) find(key string) int {
 		return i
 	}
 	return -1
+}
+
+func (b *builder) makeIndex() {
+	b.index = make(map[string]int, len(b.members))
+	for i, m := range b.members {
+		b.index[m.key] = i
+	}
+}
+
+func (b *builder) size() int {
+	if b.index != nil {
+		return len(b.index)
+	}
+	return len(b.members)
+}
+
+// remove deletes key. Its member stays, marked, until the object is closed.
+func (b *builder) remove(key string) {
+	if b.index == nil {
+		b.makeIndex()
+	}
+	if i, ok := b.index[key]; ok {
+		b.members[i].value = deleted{}
+		delete(b.index, key)
+	}
 }
 
 // slot returns where the value of key is kept. A new key comes last.
@@ -91,6 +113,20 @@ func (b *builder) merge(object map[string]any) {
 	var room [8]member
 	for _, m := range appendMembers(room[:0], object) {
 		*b.slot(m.key) = m.value
+	}
+}
+
+// mergeDeep leaves open the objects that it has merged into.
+func (b *builder) mergeDeep(object map[string]any) {
+	for _, m := range appendMembers(nil, object) {
+		at := b.slot(m.key)
+		if right, ok := m.value.(map[string]any); ok {
+			if left, ok := openObject(*at); ok {
+				left.mergeDeep(right)
+				m.value = left
+			}
+		}
+		*at = m.value
 	}
 }
 

@@ -77,17 +77,18 @@ func TestPruningChangesNoResultOrError(t *testing.T) {
 // TestRewritingKeepsTheMeaning compares with plain gojq, which goes through
 // objects in sorted order. So the body is sorted, and a program that can make
 // another order and then show it is left out, as is one that reads a message or
-// uses reverse, which takes null here.
+// uses reverse or a[k]?, in which gojq differs from jq.
 func TestRewritingKeepsTheMeaning(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(3, 4))}
 	makesOrder := regexp.MustCompile(`, [abc][:}]|[+*]|[^=!]= |add|INDEX|pick`)
 	showsOrder := regexp.MustCompile(`\[\]|\.\.|\\\(|tojson|base64|paths|stream|entries|map|add|flatten|INDEX|_by`)
+	differs := regexp.MustCompile(`catch \.|reverse|\)\]\?`)
 	compared := 0
 	for range *programs {
 		source := g.program()
 		query, _ := gojq.Parse(source)
 		code, err := gojq.Compile(query)
-		if err != nil || strings.Contains(source, "catch .") || strings.Contains(source, "reverse") || makesOrder.MatchString(source) && showsOrder.MatchString(source) {
+		if err != nil || differs.MatchString(source) || makesOrder.MatchString(source) && showsOrder.MatchString(source) {
 			continue
 		}
 		value := decode(g.body())

@@ -3,7 +3,6 @@ package jq
 import (
 	_ "embed"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/itchyny/gojq"
@@ -12,7 +11,18 @@ import (
 //go:embed prelude.jq
 var preludeSource string
 
-var prelude = sync.OnceValue(func() []*gojq.FuncDef { return mustParse(preludeSource + ".").FuncDefs })
+// machineVariable holds the machine. The prelude calls it $machine.
+const machineVariable = "$%machine"
+
+var prelude = sync.OnceValue(func() []*gojq.FuncDef {
+	program := mustParse(preludeSource + ".")
+	visitor{onQuery: func(*gojq.Query) {}, onTerm: func(t *gojq.Term) {
+		if t.Func != nil && t.Func.Name == "$machine" {
+			t.Func.Name = machineVariable
+		}
+	}}.queries(program)
+	return program.FuncDefs
+})
 
 // keepOrder rewrites a program so that all that builds, changes or goes through
 // an object keeps the order of its keys.
@@ -78,6 +88,9 @@ func rewriteOperator(q *gojq.Query) {
 }
 
 func arithmetic(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.Query {
+	if op == gojq.OpAdd && bareTerm(right).Array != nil {
+		return call("_concatenate", left, right)
+	}
 	if mayBeObject(left) && mayBeObject(right) {
 		switch op {
 		case gojq.OpAdd:
@@ -184,31 +197,4 @@ func layOut(entries []*gojq.ObjectKeyVal) {
 		}
 		*key = placed[name][skip:]
 	}
-}
-
-// computesRegexp reports whether a pattern or its flags are not constant.
-func computesRegexp(program *gojq.Query) (found bool) {
-	visitor{onQuery: func(*gojq.Query) {}, onTerm: func(t *gojq.Term) {
-		if t.Type != gojq.TermTypeFunc {
-			return
-		}
-		for i, arg := range t.Func.Args {
-			switch t.Func.Name {
-			case "test", "match", "capture", "scan", "splits":
-				found = found || !isConstant(arg)
-			case "split":
-				found = found || !isConstant(arg) && len(t.Func.Args) > 1
-			case "sub", "gsub":
-				found = found || !isConstant(arg) && i != 1
-			default:
-				found = found || strings.HasPrefix(t.Func.Name, "_") // gojq's or the prelude's own
-			}
-		}
-	}}.queries(program)
-	return found
-}
-
-func isConstant(q *gojq.Query) bool {
-	t := q.Term
-	return t != nil && len(t.SuffixList) == 0 && (t.Type == gojq.TermTypeNull || t.Type == gojq.TermTypeString && t.Str.Queries == nil)
 }

@@ -3,6 +3,7 @@ package jq
 import (
 	"context"
 	"errors"
+	"math"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ func (p *Program) Run(dst, tape []byte, timeout time.Duration) ([]byte, error) {
 	m.encoder.reset(dst, p.options)
 	err := m.print()
 	out := m.encoder.out
-	if err == nil && p.perRun == nil && len(tape)+len(out)-len(dst) < keepBelow {
+	if err == nil && len(tape)+len(out)-len(dst) < keepBelow {
 		m.encoder.out = nil
 		p.idle.Put(m)
 	}
@@ -38,11 +39,12 @@ var errHalted = errors.New("halted")
 // machine is gojq in a loop over inputs. Starting it costs as much as a small
 // program does, so it is kept, and waits for the next tape.
 type machine struct {
-	input   tapeReader
-	outputs gojq.Iter
-	encoder encoder
-	clock   clock
-	timed   bool
+	input    tapeReader
+	outputs  gojq.Iter
+	encoder  encoder
+	clock    clock
+	timed    bool
+	patterns map[patternKey]*pattern
 }
 
 // endOfOutputs follows the outputs for each input.
@@ -54,8 +56,10 @@ type endOfOutputs struct{}
 func inLoop(program *gojq.Query) *gojq.Query {
 	body := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: program}}
 	loop := operate(call("%inputs"), gojq.OpPipe, operate(body, gojq.OpComma, call("%end")))
-	loop.Imports = program.Imports // for gojq to refuse
-	return loop
+	keepOrder(loop)
+	whole := bind(identity(), []*gojq.Pattern{{Name: machineVariable}}, loop)
+	whole.Imports = program.Imports // for gojq to refuse
+	return whole
 }
 
 func inputs(v any, _ []any) gojq.Iter { return v.(*machine) }
@@ -67,16 +71,12 @@ func (p *Program) machine(timed bool) *machine {
 	if m, ok := p.idle.Get().(*machine); ok && m.timed == timed {
 		return m
 	}
-	code := p.code
-	if p.perRun != nil {
-		code, _ = gojq.Compile(p.perRun, natives()...) // it has compiled before
-	}
 	ctx := context.Background()
 	m := &machine{clock: clock{Context: ctx}, timed: timed}
 	if timed {
 		ctx = &m.clock
 	}
-	m.outputs = code.RunWithContext(ctx, m)
+	m.outputs = p.code.RunWithContext(ctx, m)
 	return m
 }
 
@@ -140,6 +140,8 @@ type clock struct {
 	ticks uint
 }
 
+const ticksPerLook = 256
+
 var closed = func() chan struct{} {
 	c := make(chan struct{})
 	close(c)
@@ -147,16 +149,29 @@ var closed = func() chan struct{} {
 }()
 
 func (c *clock) Done() <-chan struct{} {
-	if c.ticks++; c.ticks%256 != 0 {
+	if c.ticks++; c.ticks%ticksPerLook != 0 {
 		return nil
+	}
+	if c.remaining() > 0 {
+		return nil
+	}
+	return closed
+}
+
+// remaining returns the time that is left. Once there is none, the next
+// instruction ends the run, so that no try can catch the timeout.
+func (c *clock) remaining() time.Duration {
+	if c.left <= 0 {
+		return math.MaxInt64
 	}
 	if c.start.IsZero() {
 		c.start = time.Now()
 	}
-	if time.Since(c.start) < c.left {
-		return nil
+	left := c.left - time.Since(c.start)
+	if left <= 0 {
+		c.ticks = ticksPerLook - 1
 	}
-	return closed
+	return left
 }
 
 func (c *clock) Err() error { return ErrTimeout }

@@ -1,6 +1,10 @@
 package jq
 
-import "github.com/itchyny/gojq"
+import (
+	"slices"
+
+	"github.com/itchyny/gojq"
+)
 
 // visitor walks a program, children first, so that it can change the nodes in
 // place without meeting its own changes.
@@ -102,3 +106,68 @@ func operate(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.Query 
 }
 
 func identity() *gojq.Query { return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeIdentity}} }
+
+func array(items *gojq.Query) *gojq.Query {
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeArray, Array: &gojq.Array{Query: items}}}
+}
+
+// The builders below return nil if a part is nil.
+
+func stringQuery(s *gojq.String) *gojq.Query {
+	if s == nil {
+		return nil
+	}
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeString, Str: s}}
+}
+
+func pipe(left, right *gojq.Query) *gojq.Query { return bind(left, nil, right) }
+
+// bind is `value as patterns | body`.
+func bind(value *gojq.Query, patterns []*gojq.Pattern, body *gojq.Query) *gojq.Query {
+	if value == nil || body == nil {
+		return nil
+	}
+	return &gojq.Query{Left: value, Op: gojq.OpPipe, Patterns: patterns, Right: body}
+}
+
+func conditional(cond, then, otherwise *gojq.Query) *gojq.Query {
+	if then == nil || otherwise == nil {
+		return nil
+	}
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeIf, If: &gojq.If{Cond: cond, Then: then, Else: otherwise}}}
+}
+
+func reduce(items *gojq.Query, patterns []*gojq.Pattern, start, update *gojq.Query) *gojq.Query {
+	if update == nil {
+		return nil
+	}
+	loop := &gojq.Reduce{Query: items, Patterns: patterns, Start: start, Update: update}
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeReduce, Reduce: loop}}
+}
+
+// branches returns the parts of c as if it had an else and no elif.
+func branches(c *gojq.If) (cond, then, otherwise *gojq.Query) {
+	if otherwise = c.Else; otherwise == nil {
+		otherwise = identity()
+	}
+	for _, branch := range slices.Backward(c.Elif) {
+		otherwise = conditional(branch.Cond, branch.Then, otherwise)
+	}
+	return c.Cond, c.Then, otherwise
+}
+
+// bareTerm returns the term of q if q is no more than that, or else an empty one.
+func bareTerm(q *gojq.Query) *gojq.Term {
+	if q.Term == nil || len(q.Term.SuffixList)+len(q.FuncDefs) > 0 {
+		return new(gojq.Term)
+	}
+	return q.Term
+}
+
+func bareCall(q *gojq.Query) *gojq.Func { return bareTerm(q).Func }
+
+func isIdentity(q *gojq.Query) bool { return bareTerm(q).Type == gojq.TermTypeIdentity }
+
+func isPlainPipe(q *gojq.Query) bool {
+	return q != nil && q.Op == gojq.OpPipe && len(q.Patterns)+len(q.FuncDefs) == 0
+}
