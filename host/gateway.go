@@ -157,7 +157,7 @@ func (g *Gateway) load(input Input) (*Snapshot, error) {
 	cfg, problems := config.Parse(input.Sources, config.Options{Env: input.Env, UnsetHint: input.UnsetHint})
 	snapshot := g.build(cfg, input)
 	problems = cfg.Redact(append(problems, snapshot.load.Problems...)).Sorted()
-	snapshot.Problems = problems
+	snapshot.Problems, snapshot.Notes = problems, cfg.Redact(snapshot.load.Notes).Sorted()
 	if problems.Has(config.Invalid) || problems.Has(config.Unsupported) && !g.options.SkipUnsupported {
 		return snapshot, problems
 	}

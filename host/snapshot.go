@@ -38,6 +38,8 @@ type Snapshot struct {
 	Routes []*plugin.Route
 	// Problems of a snapshot that serves are warnings, and what was skipped.
 	Problems config.Problems
+	// Notes tell how the configuration will run, such as which engine a jq program gets.
+	Notes config.Problems
 	// Files are the paths that the configuration named and read.
 	Files []string
 	// Digests has the SHA-256 of each of those that could be read.

@@ -3,6 +3,7 @@ package jq
 import (
 	"encoding/binary"
 	"encoding/json"
+	"math"
 	"strings"
 	"unsafe"
 
@@ -45,6 +46,9 @@ func (r *tapeReader) value() any {
 	case wire.Int:
 		r.at += 8
 		return int(binary.LittleEndian.Uint64(r.tape[r.at-8:]))
+	case wire.Float:
+		r.at += 8
+		return math.Float64frombits(binary.LittleEndian.Uint64(r.tape[r.at-8:]))
 	case wire.Number:
 		return json.Number(r.text())
 	case wire.String:
@@ -110,7 +114,7 @@ func (r *tapeReader) skip() {
 	tag := r.tape[r.at]
 	r.at++
 	switch tag {
-	case wire.Int:
+	case wire.Int, wire.Float:
 		r.at += 8
 	case wire.Number, wire.String, wire.Sealed, wire.Members:
 		r.text()

@@ -17,7 +17,8 @@ import (
 const maxOutputDepth = 10000
 
 var (
-	errTooLarge = &Error{Message: fmt.Sprintf("the output is larger than %d MiB", MaxOutput>>20)}
+	// ErrTooLarge ends a run that prints more than MaxOutput.
+	ErrTooLarge = &Error{Message: fmt.Sprintf("the output is larger than %d MiB", MaxOutput>>20)}
 	errTooDeep  = &Error{Message: fmt.Sprintf("the output is nested deeper than %d levels", maxOutputDepth)}
 )
 
@@ -35,6 +36,9 @@ func (e *encoder) reset(dst []byte, options Options) {
 
 // output writes one output of the program.
 func (e *encoder) output(v any) error {
+	if e.options.Tape {
+		return e.tape(v)
+	}
 	text, isString := v.(string)
 	// With -a, jq quotes strings even under -r.
 	if isString && (e.options.Raw || e.options.Join) && !e.options.ASCII {
@@ -46,7 +50,7 @@ func (e *encoder) output(v any) error {
 
 func (e *encoder) checkSize() error {
 	if len(e.out) > e.limit {
-		return errTooLarge
+		return ErrTooLarge
 	}
 	return nil
 }

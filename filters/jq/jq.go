@@ -29,6 +29,7 @@ type Options struct {
 	Join     bool // as Raw, with nothing between outputs
 	ASCII    bool // escape all that is not ASCII
 	SortKeys bool
+	Tape     bool // write a tape and not JSON, as compiled programs read it; set Join too
 }
 
 // Verbatim reports whether compact JSON can go to the output as it is.

@@ -47,6 +47,8 @@ def add(f): [f] | add;
 def join($separator): _values_in_order | _gojq_join($separator);
 def flatten($depth): _values_in_order | _gojq_flatten($depth);
 def flatten: flatten(infinite);
+def any(f): any(_each; f);
+def all(f): all(_each; f);
 def to_entries: _to_entries;
 def from_entries: _from_entries;
 def with_entries(f): [_to_entries[] | f] | _from_entries;

@@ -18,7 +18,10 @@ import (
 	"github.com/sluice/sluice/filters/jq/prune"
 )
 
-var programs = flag.Int("programs", 1500, "how many random programs each property test tries")
+var (
+	programs = flag.Int("programs", 1500, "how many random programs each property test tries")
+	seed     = flag.Uint64("seed", 5, "which programs the compiler is tried on")
+)
 
 // runaway ends the rare random program that grows without bounds.
 const runaway = 100 * time.Millisecond

@@ -120,8 +120,11 @@ func explain(err error) error {
 	if !ok {
 		text = gojq.Preview(raised.Value())
 	}
-	return &Error{Message: shorten(text)}
+	return Raised(text)
 }
+
+// Raised returns the failure of a program that called error with a message.
+func Raised(message string) *Error { return &Error{Message: shorten(message)} }
 
 func shorten(message string) string {
 	const most = 600 // even escaped, it fits the reason of a rejection

@@ -43,6 +43,8 @@ type Load struct {
 	// Private has the names under which any route takes a credential.
 	Private  PrivateNames
 	Problems config.Problems
+	// Notes tell how the configuration will run. They are no problems, and are shown only on request.
+	Notes config.Problems
 	// Confinement is set for a configuration that came over the network.
 	Confinement *Confinement
 	// Open returns a file's content. Plugins use Setup.ReadFile.
@@ -70,6 +72,11 @@ func (s *Setup) Unsupported(pos document.Pos, format string, args ...any) {
 // Warn reports something that the operator should know.
 func (s *Setup) Warn(pos document.Pos, format string, args ...any) {
 	s.report(config.Warning, pos, format, args)
+}
+
+// Note records a fact for `sluice validate -v`.
+func (s *Setup) Note(pos document.Pos, format string, args ...any) {
+	s.Notes = append(s.Notes, config.Problem{Pos: pos, Message: s.Plugin.Name + ": " + fmt.Sprintf(format, args...)})
 }
 
 func (s *Setup) report(severity config.Severity, pos document.Pos, format string, args []any) {

@@ -8,6 +8,7 @@ import (
 
 func newValidateCommand() *cobra.Command {
 	var from source
+	var verbose bool
 	cmd := &cobra.Command{
 		Use:     "validate -c FILE...",
 		Short:   "Check a configuration without serving it",
@@ -20,10 +21,14 @@ func newValidateCommand() *cobra.Command {
 				return err
 			}
 			defer snapshot.Close()
+			if verbose && len(snapshot.Notes) > 0 {
+				fmt.Fprintln(cmd.OutOrStdout(), snapshot.Notes.Error())
+			}
 			fmt.Fprintf(cmd.OutOrStdout(), "valid: %s, %s\n", count(len(snapshot.Routes), "route"), count(len(snapshot.Endpoints()), "MCP endpoint"))
 			return nil
 		},
 	}
 	from.addFlags(cmd)
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "also say which engine each jq program gets, and why")
 	return cmd
 }

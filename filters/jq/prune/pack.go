@@ -40,7 +40,7 @@ func (s *scanner) value(i int, sh *shape) int {
 		return i
 	case c == '"':
 		end, text := s.string(i)
-		s.out = appendText(append(s.out, wire.String), text)
+		s.out = wire.AppendText(append(s.out, wire.String), text)
 		return end
 	case c != '{' && c != '[':
 		end := s.number(i)
@@ -83,12 +83,12 @@ func (s *scanner) object(i int, sh *shape) int {
 		}
 		switch member := sh.member(key); {
 		case member != nil:
-			s.out = appendText(s.out, key)
+			s.out = wire.AppendText(s.out, key)
 			i = s.value(i, member)
 			count, run = count+1, 0
 		case sh.printed:
 			if run == 0 {
-				s.out = appendText(s.out, key)
+				s.out = wire.AppendText(s.out, key)
 				count, run = count+1, s.begin(wire.Members)
 			} else {
 				s.out = append(s.out, ',')
@@ -126,17 +126,13 @@ func (s *scanner) setSize(at, size int) { binary.LittleEndian.PutUint32(s.out[at
 
 func (s *scanner) endText(at int) { s.setSize(at, len(s.out)-at-wire.SizeBytes) }
 
-func appendText(dst, text []byte) []byte {
-	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(text))), text...)
-}
-
 // appendNumber saves the evaluator from parsing the commonest numbers, those of
 // up to nine digits, again at each use. All others keep their text.
 func appendNumber(dst, text []byte) []byte {
 	var n uint64
 	for i, c := range text {
 		if c-'0' > 9 || i == 9 {
-			return appendText(append(dst, wire.Number), text)
+			return wire.AppendText(append(dst, wire.Number), text)
 		}
 		n = n*10 + uint64(c-'0')
 	}

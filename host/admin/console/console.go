@@ -99,7 +99,9 @@ func (c *Console) jq(w http.ResponseWriter, r *http.Request) {
 		admin.Refuse(w, http.StatusUnprocessableEntity, "%v", err)
 		return
 	}
-	admin.Reply(w, http.StatusOK, map[string]any{"body": newBody(output), "ms": milliseconds(time.Since(started))})
+	admin.Reply(w, http.StatusOK, map[string]any{
+		"body": newBody(output), "ms": milliseconds(time.Since(started)), "engine": jq.Engine(request.Program, jq.Options{}),
+	})
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

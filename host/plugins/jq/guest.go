@@ -21,43 +21,50 @@ type Limits struct {
 	Memory  int // bytes
 }
 
-// guest is the instances of the built-in module for one configuration of jq.
-type guest struct {
-	job    *evaluator.Job // nil if each work brings its own
-	limits Limits
-
+// lazyPool is a pool of sandboxes that is made on first use.
+type lazyPool struct {
+	open     func() (*sandbox.Pool, error)
 	starting sync.Mutex
 	pool     atomic.Pointer[sandbox.Pool]
 }
 
-// start returns the pool, which it makes on first use.
-func (g *guest) start() (*sandbox.Pool, error) {
-	if pool := g.pool.Load(); pool != nil {
+func (l *lazyPool) start() (*sandbox.Pool, error) {
+	if pool := l.pool.Load(); pool != nil {
 		return pool, nil
 	}
-	g.starting.Lock()
-	defer g.starting.Unlock()
-	if pool := g.pool.Load(); pool != nil {
+	l.starting.Lock()
+	defer l.starting.Unlock()
+	if pool := l.pool.Load(); pool != nil {
 		return pool, nil
 	}
-	module, err := sandbox.CompilePacked(filters.Packed, filters.Unpack)
-	if err != nil {
-		return nil, err
-	}
-	memory := cmp.Or(g.limits.Memory, sandbox.DefaultMemory)
-	config := filters.Config("jq", encode(evaluator.Setup{Job: g.job, Memory: memory}))
-	pool, err := sandbox.NewPool(module, sandbox.Options{Config: config, Timeout: g.limits.Timeout, Memory: memory})
+	pool, err := l.open()
 	if err != nil {
 		return nil, fmt.Errorf("jq's sandbox does not start: %w", err)
 	}
-	g.pool.Store(pool)
+	l.pool.Store(pool)
 	return pool, nil
 }
 
-func (g *guest) close() {
-	if pool := g.pool.Load(); pool != nil {
+func (l *lazyPool) close() {
+	if pool := l.pool.Load(); pool != nil {
 		pool.Close()
 	}
+}
+
+// guest runs gojq in the built-in module.
+type guest struct{ lazyPool }
+
+// newGuest takes nil for a job if each work brings its own.
+func newGuest(job *evaluator.Job, limits Limits) *guest {
+	return &guest{lazyPool{open: func() (*sandbox.Pool, error) {
+		module, err := sandbox.CompilePacked(filters.Packed, filters.Unpack)
+		if err != nil {
+			return nil, err
+		}
+		memory := cmp.Or(limits.Memory, sandbox.DefaultMemory)
+		config := filters.Config("jq", encode(evaluator.Setup{Job: job, Memory: memory}))
+		return sandbox.NewPool(module, sandbox.Options{Config: config, Timeout: limits.Timeout, Memory: memory})
+	}}}
 }
 
 func (g *guest) run(w *work) error {

@@ -1,7 +1,7 @@
 // Package jq is Kong's jq plugin, a tool's own jq, and the [Sandbox] for
-// programs that callers bring. It feeds the evaluator in filters/jq, which runs
-// in the built-in Wasm module unless the operator says otherwise. It may import
-// no other plugin.
+// programs that callers bring. A program runs as a Wasm module of its own where
+// filters/jq/compiler can make one, and otherwise on gojq in the built-in module.
+// It may import no other plugin.
 package jq
 
 import (
@@ -59,7 +59,7 @@ func newFilter(setup *plugin.Setup, cfg *Config) *filter {
 
 func (f *filter) hooks(route *plugin.Route) (hooks plugin.Hooks) {
 	if f.request != nil {
-		run := f.request.runner(f.setup, f.Config, route)
+		run := f.request.runner(f.setup, f.Config)
 		hooks.FilterRequest = func(_ *plugin.Call, ex *plugin.Exchange) error {
 			request := &ex.Request.HTTP
 			if !hasMediaType(f.RequestMediaTypes, request.Header.ContentType()) {
@@ -69,7 +69,7 @@ func (f *filter) hooks(route *plugin.Route) (hooks plugin.Hooks) {
 		}
 	}
 	if f.response != nil {
-		run := f.response.runner(f.setup, f.Config, route)
+		run := f.response.runner(f.setup, f.Config)
 		hooks.NeedsBody = f.appliesTo
 		hooks.FilterResponse = func(_ *plugin.Call, ex *plugin.Exchange) error {
 			if !f.appliesTo(ex) {

@@ -2,24 +2,29 @@ package jq
 
 import (
 	"encoding/json"
+	"errors"
 	"sync"
 
 	evaluator "github.com/sluice/sluice/filters/jq"
+	"github.com/sluice/sluice/filters/jq/compiler"
 	"github.com/sluice/sluice/filters/jq/prune"
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/sandbox"
 )
 
-// warmMemory is the memory in sandboxes below which a program's is started at
-// load. Beyond it they start on their first call, so that many routes load fast.
-const warmMemory = 16 << 20
+// While there are few and small sandboxes, a program's is started at load. Beyond
+// that they start on their first call, so that many routes load fast.
+const (
+	warmMemory    = 16 << 20
+	warmInstances = 16
+)
 
 // program is an operator's program.
 type program struct {
-	job      evaluator.Job
-	compiled *evaluator.Program
-	plan     prune.Plan
+	job        evaluator.Job
+	plan       prune.Plan
+	translated *compiler.Program // nil if only gojq can run it
 }
 
 // compile returns nil if there is no program, or after reporting a mistake in it.
@@ -28,47 +33,84 @@ func compile(setup *plugin.Setup, field string, source config.Text, output Outpu
 		return nil
 	}
 	job := evaluator.Job{Source: source.Value, Options: output.options()}
-	compiled, err := evaluator.Compile(job.Source, job.Options)
-	if err != nil {
+	if _, err := evaluator.Compile(job.Source, job.Options); err != nil {
 		setup.Invalid(source.Pos, "%s does not compile: %v", field, err)
 		return nil
 	}
-	return &program{job: job, compiled: compiled, plan: prune.For(job.Source, job.Options)}
+	translated, whyNot := compiler.Translate(job.Source, job.Options)
+	setup.Note(source.Pos, "%s %s", field, describeEngine(whyNot))
+	return &program{job: job, plan: prune.For(job.Source, job.Options), translated: translated}
 }
 
 // work is the buffers of one run, and what the guest sees of it.
 type work struct {
 	job, tape, out []byte
+	call           compiler.Call
 }
 
 var works = sync.Pool{New: func() any { return new(work) }}
 
-// runner returns the function that makes a work's output from its tape on a route.
-func (p *program) runner(setup *plugin.Setup, cfg *Config, route *plugin.Route) func(*work) error {
-	limits := cfg.limits()
-	if !cfg.Sandbox {
-		return func(w *work) (err error) {
-			w.out, err = p.compiled.Run(w.out[:0], w.tape, limits.Timeout)
-			return err
-		}
-	}
+// engines are the two ways to run one program. Neither keeps anything from one
+// run to the next, so all routes with the same program and limits share them.
+type engines struct {
+	compiled *compiled // nil if only gojq can run it
+	guest    *guest
+}
+
+// runner returns the function that makes a work's output from its tape.
+func (p *program) runner(setup *plugin.Setup, cfg *Config) func(*work) error {
 	type key struct {
-		route  string
 		job    evaluator.Job
 		limits Limits
 	}
-	g := plugin.Shared(setup.Load, key{route.ID, p.job, limits}, func() (*guest, func()) {
-		g := &guest{job: &p.job, limits: limits}
-		return g, g.close
+	limits := cfg.limits()
+	e := plugin.Shared(setup.Load, key{p.job, limits}, func() (engines, func()) {
+		e := engines{newCompiled(p.translated, limits), newGuest(&p.job, limits)}
+		return e, func() {
+			if e.guest.close(); e.compiled != nil {
+				e.compiled.close()
+			}
+		}
 	})
+	gojq := e.guest.run
+	if !cfg.Sandbox {
+		gojq = p.inProcess(limits)
+	}
+	if e.compiled == nil {
+		if cfg.Sandbox {
+			warm(setup, &e.guest.lazyPool)
+		}
+		return gojq
+	}
+	warm(setup, &e.compiled.lazyPool)
+	return func(w *work) error {
+		err := e.compiled.run(w)
+		if errors.Is(err, compiler.ErrGaveUp) {
+			return gojq(w)
+		}
+		return err
+	}
+}
+
+func (p *program) inProcess(limits Limits) func(*work) error {
+	code := sync.OnceValues(func() (*evaluator.Program, error) { return evaluator.Compile(p.job.Source, p.job.Options) })
+	return func(w *work) error {
+		program, err := code()
+		if err == nil {
+			w.out, err = program.Run(w.out[:0], w.tape, limits.Timeout)
+		}
+		return err
+	}
+}
+
+func warm(setup *plugin.Setup, pool *lazyPool) {
 	setup.OnStart(func() error {
-		if sandbox.MemoryInUse() > warmMemory {
+		if sandbox.MemoryInUse() > warmMemory || sandbox.Instances() >= warmInstances {
 			return nil
 		}
-		_, err := g.start()
+		_, err := pool.start()
 		return err
 	})
-	return g.run
 }
 
 func encode(value any) []byte {

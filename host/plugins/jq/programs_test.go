@@ -44,10 +44,10 @@ var listPrograms = []struct{ name, source string }{
 
 // responseFilter returns a function that filters a body as the plugin does.
 func responseFilter(t testing.TB, source string, sandboxed bool) func(body []byte) ([]byte, error) {
-	setup := &plugin.Setup{Load: &plugin.Load{Process: new(plugin.Process)}}
+	setup := &plugin.Setup{Load: &plugin.Load{Process: new(plugin.Process)}, Plugin: new(config.Plugin)}
 	t.Cleanup(setup.Close)
 	p := compile(setup, "", config.Text{Value: source}, OutputOptions{})
-	run := p.runner(setup, &Config{Sandbox: sandboxed, TimeoutMS: 60000, MemoryMB: 256}, &plugin.Route{Route: new(config.Route)})
+	run := p.runner(setup, &Config{Sandbox: sandboxed, TimeoutMS: 60000, MemoryMB: 256})
 	response := fasthttp.Response{KeepBodyBuffer: true}
 	return func(body []byte) ([]byte, error) {
 		response.SetBodyRaw(body)

@@ -1,54 +1,108 @@
 package jq
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"runtime"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	evaluator "github.com/sluice/sluice/filters/jq"
+	"github.com/sluice/sluice/filters/jq/compiler"
 	"github.com/sluice/sluice/filters/jq/prune"
+	"github.com/sluice/sluice/host/sandbox"
 )
 
 // Options say how outputs are written. The zero value is compact JSON.
 type Options = evaluator.Options
 
-// Sandbox runs programs that nobody vouches for, such as a caller's own. All
-// share its few instances, which start on first use. Goroutines may share it.
+// A caller's program is compiled only if it is short, and then gets only a quick
+// try. One that needs more starts again on gojq, whose instances all callers
+// share, so that many different programs take no more than one would.
+const (
+	maxCompiledSource = 2 << 10
+	maxKeptPrograms   = 64
+	tryTimeout        = 100 * time.Millisecond
+	tryMemory         = 64 << 20
+)
+
+// Sandbox runs programs that nobody vouches for, such as a caller's own.
+// Goroutines may share it.
 //
 // Its errors are for whoever wrote the program, and may quote the body.
-type Sandbox struct{ guest guest }
+type Sandbox struct {
+	guest     *guest
+	tryLimits Limits
+	kept      *lru.Cache[evaluator.Job, *compiled] // nil for a program that only gojq can run
+	turns     chan struct{}                        // holds a token for each compilation or try in progress
+}
 
 // NewSandbox returns a Sandbox, which must be closed.
 func NewSandbox(limits Limits) *Sandbox {
-	return &Sandbox{guest{limits: limits}}
+	kept, _ := lru.New[evaluator.Job, *compiled](maxKeptPrograms) // the size is positive
+	return &Sandbox{
+		guest: newGuest(nil, limits), kept: kept, turns: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		tryLimits: Limits{Timeout: min(cmp.Or(limits.Timeout, tryTimeout), tryTimeout), Memory: min(cmp.Or(limits.Memory, tryMemory), tryMemory)},
+	}
 }
 
 // Check reports why a program does not compile, without running it.
 func (s *Sandbox) Check(source string, options Options) error {
-	w, err := newWork(source, options)
-	if err != nil {
+	job := evaluator.Job{Source: source, Options: options}
+	if _, err := s.prepare(job); err != nil || len(source) <= maxCompiledSource {
 		return err
 	}
-	return s.guest.run(w)
+	return s.guest.run(&work{job: encode(job)})
 }
 
-// newWork refuses a long program before the host parses it.
-func newWork(source string, options Options) (*work, error) {
-	if len(source) > evaluator.MaxProgram {
+// prepare returns a program's module, or nil if it is to run on gojq. The host
+// finds the mistakes of a short program itself, and leaves a long one alone.
+func (s *Sandbox) prepare(job evaluator.Job) (*compiled, error) {
+	if len(job.Source) > evaluator.MaxProgram {
 		return nil, fmt.Errorf("a jq program may have at most %d KiB", evaluator.MaxProgram>>10)
 	}
-	return &work{job: encode(evaluator.Job{Source: source, Options: options})}, nil
+	if c, ok := s.kept.Get(job); ok || len(job.Source) > maxCompiledSource {
+		return c, nil
+	}
+	s.turns <- struct{}{}
+	defer func() { <-s.turns }()
+	if _, err := evaluator.Compile(job.Source, job.Options); err != nil {
+		return nil, err
+	}
+	translated, _ := compiler.Translate(job.Source, job.Options) // nil if only gojq can run it
+	c := newCompiled(translated, s.tryLimits)
+	s.kept.Add(job, c)
+	return c, nil
 }
 
 // Run returns the outputs of a program on a JSON body, a line each.
 func (s *Sandbox) Run(source string, options Options, body []byte) ([]byte, error) {
-	w, err := newWork(source, options)
+	job := evaluator.Job{Source: source, Options: options}
+	c, err := s.prepare(job)
 	if err != nil {
 		return nil, err
 	}
+	w := &work{job: encode(job)}
 	err = prune.For(source, options).Apply(body, func(tape []byte) error {
 		w.tape = tape
+		if c != nil {
+			if err := s.try(c, w); !errors.Is(err, compiler.ErrGaveUp) && !errors.As(err, new(*sandbox.Failure)) {
+				return err
+			}
+			c = nil
+		}
 		return s.guest.run(w)
 	})
 	return w.out, err
+}
+
+func (s *Sandbox) try(c *compiled, w *work) error {
+	s.turns <- struct{}{}
+	defer func() { <-s.turns }()
+	defer c.close() // only its machine code is kept, and a closed pool still runs calls
+	return c.run(w)
 }
 
 // Close frees the instances.

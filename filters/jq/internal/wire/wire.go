@@ -1,6 +1,6 @@
 // Package wire is what the two halves of jq agree on: the tape in which prune
 // hands a body to the evaluator, and how a string is written as JSON. It
-// imports only the standard library.
+// imports only guest-sdk/abi and the standard library.
 //
 // A tape is a sequence of values, each a tag byte and then what the tag calls
 // for. Sizes are four bytes, little-endian; a text is a size and that many
@@ -25,6 +25,7 @@ const (
 	Object       // a size, then that many pairs of a text and a value
 	Sealed       // a text: the JSON of a value that is only passed on
 	Members      // a text: `"a":1,"b":2`, neighbours that are only passed on; filed under the first one's key
+	Float        // eight bytes; only a running program makes one
 )
 
 // SizeBytes is the width of a size.
@@ -32,6 +33,11 @@ const SizeBytes = 4
 
 // Size reads a size.
 func Size(b *[SizeBytes]byte) int { return int(binary.LittleEndian.Uint32(b[:])) }
+
+// AppendText appends a size and the text.
+func AppendText[T string | []byte](dst []byte, text T) []byte {
+	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(text))), text...)
+}
 
 // escapes holds, for each ASCII byte that jq escapes, the letter after the
 // backslash.

@@ -79,7 +79,7 @@ export const callTool = (endpoint, call) => request(`api/endpoints/${encodeURICo
 /**
  * @param {string} program
  * @param {string} input
- * @returns {Promise<{body: Content, ms: number}>}
+ * @returns {Promise<{body: Content, ms: number, engine: string}>}
  */
 export const runJQ = (program, input) => request("api/jq", { program, input });
 

@@ -40,7 +40,7 @@ export function playground() {
       return;
     }
     fill(saving, `${size(input.bytes)} → ${size(reply.body.bytes)} · about ${count(reply.body.tokens, "token")}`);
-    fill(output, content(reply.body) || h("p", "muted", "No output."));
+    fill(output, content(reply.body) || h("p", "muted", "No output."), h("p", "muted", `In a configuration, this program ${reply.engine}.`));
   }
   program.oninput = run;
 

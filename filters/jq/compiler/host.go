@@ -1,0 +1,194 @@
+package compiler
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/itchyny/gojq"
+
+	"github.com/sluice/sluice/filters/jq"
+	"github.com/sluice/sluice/filters/jq/internal/wire"
+)
+
+// Dates, encodings, regular expressions and the like are not written a second
+// time. A module hands the host one value, and the host applies one built-in
+// function of gojq to it. That is outside the sandbox, so the function comes from
+// the lists here, and the value's size is limited such that the work is small.
+// With a larger value the module gives up.
+
+// hostFunction appends the tape of its result for the tape of one value. A
+// *jq.Error is the program's; after any other error the module gives up.
+type hostFunction func(dst, argument []byte) ([]byte, error)
+
+const (
+	// maxText limits the argument of a function whose work is in proportion to it.
+	maxText = 1 << 20
+	// maxNumeric limits that of one that parses numbers, which is slow for long ones.
+	maxNumeric = 4 << 10
+	// maxHostFunctions limits what one program makes the host compile.
+	maxHostFunctions = 64
+
+	maxPattern = 512 // bytes of a pattern, its flags or its replacement
+	// maxMatchSteps limits the size of a compiled pattern times that of the text,
+	// or times the square of that for a function that looks for every match.
+	maxMatchSteps = 1 << 22
+	maxScanSteps  = 1 << 26
+	matchTimeout  = 100 * time.Millisecond
+)
+
+var (
+	textFunctions = strings.Fields(`fromjson/0 explode/0 trim/0 ltrim/0 rtrim/0 trimstr/1 toboolean/0
+		@base64/0 @base64d/0 @base32/0 @base32d/0 @uri/0 @urid/0 @html/0 @csv/0 @tsv/0 @sh/0`)
+	numericFunctions = strings.Fields(`_tonumber/0 implode/0 sqrt/0 pow/2 log/0 log2/0 log10/0 exp/0 exp2/0 exp10/0 fabs/0 trunc/0
+		sin/0 cos/0 tan/0 asin/0 acos/0 atan/0 atan2/2 isnan/0 isinfinite/0
+		now/0 gmtime/0 mktime/0 strftime/1 strptime/1 todate/0 fromdate/0 todateiso8601/0 fromdateiso8601/0`)
+	patternFunctions = strings.Fields(`test/1 test/2 match/1 match/2 capture/1 capture/2 scan/1 scan/2
+		split/2 splits/1 splits/2 sub/2 sub/3 gsub/2 gsub/3`)
+)
+
+var errTooLarge = errors.New("the value is too large for the host")
+
+func (g *generator) callHost(signature string, f *gojq.Func, c context, in operand, next continuation) string {
+	limit := maxNumeric
+	switch {
+	case slices.Contains(patternFunctions, signature):
+		return g.callWithPattern(f, c, in, next)
+	case slices.Contains(textFunctions, signature):
+		limit = maxText
+	case !slices.Contains(numericFunctions, signature):
+		return g.refuse("it uses %s", signature)
+	case f.Name == "now":
+		in.value = "Null"
+	}
+	source := strings.TrimPrefix(f.Name, "_")
+	if len(f.Args) > 0 { // they follow the input in an array
+		source = ". as [$input, $a, $b] | $input | " + source + []string{1: "($a)", 2: "($a; $b)"}[len(f.Args)]
+	}
+	function := g.addHostFunction(g.byGojq(source, limit, 0))
+	return g.operands(f.Args, c, in, func(args []string) string {
+		argument := in.value
+		if len(args) > 0 {
+			argument = goCall("Push", "EmptyArray", argument)
+		}
+		for _, arg := range args {
+			argument = goCall("Push", argument, arg)
+		}
+		return g.attempt(c, goCall("CallHost", function, argument), next)
+	})
+}
+
+func (g *generator) addHostFunction(f hostFunction) (number string) {
+	if g.host = append(g.host, f); len(g.host) > maxHostFunctions {
+		g.refuse("it is too large")
+	}
+	return integer(wire.FirstOwnFunction + len(g.host) - 1)
+}
+
+func (g *generator) byGojq(source string, limit int, timeout time.Duration) hostFunction {
+	program, err := jq.Compile(source, jq.Options{Tape: true, Join: true})
+	if err != nil {
+		g.refuse("%w", err)
+	}
+	return func(dst, argument []byte) ([]byte, error) {
+		if len(argument) > limit {
+			return dst, errTooLarge
+		}
+		return program.Run(dst, argument, timeout)
+	}
+}
+
+// callWithPattern writes a call whose arguments are all plain to see.
+func (g *generator) callWithPattern(f *gojq.Func, c context, in operand, next continuation) string {
+	var texts []string // the pattern, and perhaps the flags
+	for i, arg := range f.Args {
+		text, constant := constantText(arg)
+		switch {
+		case len(arg.String()) > maxPattern:
+			return g.refuse("an argument of its %s is longer than %d bytes", f.Name, maxPattern)
+		case strings.HasSuffix(f.Name, "sub") && i == 1:
+			if !onlyReadsCaptures(arg) {
+				return g.refuse("it computes the replacement of %s", f.Name)
+			}
+		case !constant:
+			return g.refuse("it computes the pattern or the flags of %s", f.Name)
+		default:
+			texts = append(texts, text)
+		}
+	}
+	size, err := patternSize(texts[0])
+	if err != nil {
+		return g.refuse("its pattern %q is not valid", texts[0])
+	}
+	limit := int(math.Sqrt(float64(maxScanSteps / size)))
+	if f.Name == "test" {
+		limit = maxMatchSteps / size
+	}
+	function := g.addHostFunction(g.byGojq("["+f.String()+"]", limit, matchTimeout))
+	return g.attempt(c, goCall("CallHost", function, in.value), func(outputs operand) string {
+		if slices.Contains([]string{"test", "split", "sub", "gsub"}, f.Name) { // these have one output
+			return g.let(goCall("Element", outputs.value, "0"), next)
+		}
+		return g.iterate(c, outputs, next)
+	})
+}
+
+func patternSize(pattern string) (int, error) {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return 0, err
+	}
+	compiled, err := syntax.Compile(parsed.Simplify())
+	if err != nil {
+		return 0, err
+	}
+	return len(compiled.Inst), nil
+}
+
+// bare returns the term of q if q is no more than that.
+func bare(q *gojq.Query) *gojq.Term {
+	if q.Term == nil || len(q.Term.SuffixList) > 0 || len(q.FuncDefs) > 0 {
+		return &gojq.Term{}
+	}
+	if q.Term.Type == gojq.TermTypeQuery {
+		return bare(q.Term.Query)
+	}
+	return q.Term
+}
+
+func constantText(q *gojq.Query) (string, bool) {
+	if t := bare(q); t.Type == gojq.TermTypeString && t.Str.Queries == nil {
+		return t.Str.Str, true
+	}
+	return "", bare(q).Type == gojq.TermTypeNull
+}
+
+// onlyReadsCaptures reports whether a replacement is made of text and of .name.
+func onlyReadsCaptures(q *gojq.Query) bool {
+	if q.Op == gojq.OpAdd && len(q.FuncDefs) == 0 {
+		return onlyReadsCaptures(q.Left) && onlyReadsCaptures(q.Right)
+	}
+	switch t := bare(q); t.Type {
+	case gojq.TermTypeIndex:
+		return t.Index.Name != ""
+	case gojq.TermTypeString:
+		return !slices.ContainsFunc(t.Str.Queries, func(part *gojq.Query) bool { return !onlyReadsCaptures(part) })
+	}
+	return false
+}
+
+// parseFloat takes the digits of a number with a fraction or an exponent.
+func parseFloat(dst, argument []byte) ([]byte, error) {
+	f, err := strconv.ParseFloat(string(argument[1+wire.SizeBytes:]), 64)
+	return binary.LittleEndian.AppendUint64(append(dst, wire.Float), math.Float64bits(f)), err
+}
+
+func formatFloat(dst, argument []byte) ([]byte, error) {
+	text, err := gojq.Marshal(math.Float64frombits(binary.LittleEndian.Uint64(argument[1:])))
+	return wire.AppendText(append(dst, wire.String), text), err
+}
