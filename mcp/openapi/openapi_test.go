@@ -344,6 +344,11 @@ func checkListings(t *testing.T, api *openapi.API, profile rest.Profile) {
 				t.Errorf("%s has the argument %s", op.Name, name.Raw)
 			}
 		}
+		if profile == schema.Gemini {
+			if err := mcptest.CheckGemini([]byte(input.Raw)); err != nil {
+				t.Errorf("%s: %.500v", op.Name, err)
+			}
+		}
 		parts := []gjson.Result{input}
 		if profile != schema.Full { // large APIs repeat their arguments many times
 			parts = input.Get("properties.@values").Array()

@@ -13,7 +13,8 @@ import (
 
 var yes, no = new(true), new(false)
 
-// hints lists the methods, with what HTTP promises of each. A POST may do anything.
+// hints lists a path item's methods, with what HTTP promises of each. A POST may
+// do anything, and so may a method of additionalOperations.
 var hints = map[string]rest.Annotations{
 	"GET":     {ReadOnly: yes},
 	"HEAD":    {ReadOnly: yes},
@@ -34,23 +35,38 @@ func (l *loader) pathItem(path string, node *document.Node) {
 	item := l.follow(node)
 	for _, field := range fields(item) {
 		method := strings.ToUpper(field.Key)
-		if _, ok := hints[method]; !ok {
-			continue
+		if _, ok := hints[method]; ok {
+			l.addOperation(method, path, item, field.Value)
 		}
-		switch operation := l.follow(field.Value); {
-		case operation == nil:
-		case operation.Kind != document.Object:
-			l.warn(operation, "%s %s is left out: an operation must be a map", method, path)
+	}
+	for _, field := range fields(item.Get("additionalOperations")) {
+		switch method := field.Key; {
+		case !methodName.MatchString(method) || method == "CONNECT":
+			l.warn(field.Value, "%q %s is left out: a method must be in capital letters, and not CONNECT", method, path)
+		case item.Get(strings.ToLower(method)) != nil:
+			l.warn(field.Value, "%s %s under additionalOperations is left out: the path has that method already", method, path)
 		default:
-			l.api.Operations = append(l.api.Operations, l.operation(method, path, item, operation))
+			l.addOperation(method, path, item, field.Value)
 		}
+	}
+}
+
+var methodName = regexp.MustCompile(`^[A-Z][A-Z0-9_-]*$`)
+
+func (l *loader) addOperation(method, path string, item, node *document.Node) {
+	switch operation := l.follow(node); {
+	case operation == nil:
+	case operation.Kind != document.Object:
+		l.warn(operation, "%s %s is left out: an operation must be a map", method, path)
+	default:
+		l.api.Operations = append(l.api.Operations, l.operation(method, path, item, operation))
 	}
 }
 
 func (l *loader) operation(method, path string, item, node *document.Node) *Operation {
 	op := &Operation{
 		Definition: rest.Definition{
-			Method: method, Path: "/" + strings.TrimPrefix(path, "/"), Annotations: hints[method],
+			Method: method, Path: "/" + strings.TrimPrefix(path, "/"), Annotations: cmp.Or(hints[method], hints["POST"]),
 			Description: describe(method+" "+path, item, node),
 			Schemas:     l.schemas, Pos: node.Pos,
 		},
@@ -112,6 +128,7 @@ func (l *loader) parameters(op *Operation, item, node *document.Node) (list []*d
 			if parameter = l.follow(parameter); parameter == nil {
 				continue
 			}
+			parameter = l.asQuery(parameter)
 			id := identity{parameter.Get("in").String(), parameter.Get("name").String()}
 			if id.in == "header" {
 				id.name = strings.ToLower(id.name)
@@ -131,6 +148,19 @@ func (l *loader) parameters(op *Operation, item, node *document.Node) (list []*d
 		}
 	}
 	return list
+}
+
+// asQuery turns OpenAPI 3.2's querystring, if it is a form, into the exploded
+// object that gives the same query. Any other parameter is returned as it is.
+func (l *loader) asQuery(parameter *document.Node) *document.Node {
+	form := l.follow(parameter.Get("content").Get("application/x-www-form-urlencoded"))
+	if form == nil || parameter.Get("in").String() != "querystring" {
+		return parameter
+	}
+	query := with(parameter, "in", document.NewString("query"))
+	query.Set("name", cmp.Or(parameter.Get("name"), document.NewString("string")))
+	query.Set("schema", cmp.Or(form.Get("schema"), object("type", document.NewString("object"))))
+	return query
 }
 
 // MaxDescription is how many characters of an operation's prose are kept.

@@ -36,6 +36,9 @@ type argument struct {
 	fallback string // JSON that stands in when the caller gives nothing
 }
 
+// isDemanded reports whether a caller must give the argument.
+func (a *argument) isDemanded() bool { return a.required && a.fallback == "" }
+
 // fixedNames are the parameters whose values no caller may choose.
 type fixedNames struct{ query, headers []string }
 
@@ -52,6 +55,12 @@ func (f fixedNames) has(in location, name string) bool {
 // containsFold ignores case, as many servers do in every part of a request.
 func containsFold(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
+}
+
+// isReserved reports whether a field's name is one of the reserved ones, or a part of one, as a[b] is of a.
+func isReserved(reserved []string, name string) bool {
+	base, _, _ := strings.Cut(name, "[")
+	return containsFold(reserved, name) || containsFold(reserved, base)
 }
 
 // framingHeaders belong to the HTTP client.
@@ -140,7 +149,7 @@ func (c *compiler) parameter(node *document.Node) *argument {
 		declared = document.NewObject(document.Field{Key: "type", Value: cmp.Or(node.Get("type"), document.NewString("string"))})
 	}
 	a.schema = c.readSchema(c.schemas, declared).Described(node.Get("description").String())
-	if value := a.schema.Keyword("default"); value != nil && c.def.Schemas == nil {
+	if value := a.schema.Keyword("default"); value != nil && (c.def.Schemas == nil || a.required) {
 		a.fallback = c.constant(a.schema, "the default of "+a.name, value, true)
 	}
 	return a

@@ -3,7 +3,6 @@ package rest
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"unsafe"
@@ -103,7 +102,7 @@ func (t *Tool) check(req *Request) error {
 			}
 			value = gjson.Parse("{}") // the pinned members may be all that it needs
 		}
-		checked, err := a.schema.Conform(req.checked, a.name, value)
+		checked, err := a.schema.ConformFor(t.profile, req.checked, a.name, value)
 		if err != nil {
 			errs = append(errs, err)
 		}
@@ -116,10 +115,10 @@ func (a *argument) isAbsent(value gjson.Result) bool {
 	switch {
 	case !value.Exists():
 		return true
-	case value.Type == gjson.Null && (a.in == inPath || !a.required):
+	case value.Type == gjson.Null && (a.in == inPath || !a.isDemanded()):
 		return true
 	}
-	return !a.required && a.schema.IsFiller(value)
+	return !a.isDemanded() && a.schema.IsFiller(value)
 }
 
 func (t *Tool) fillTemplate(req *Request) error {
@@ -129,12 +128,19 @@ func (t *Tool) fillTemplate(req *Request) error {
 			continue
 		}
 		a, start := t.arguments[p.argument], len(req.Path)
-		req.Path = a.style.appendSingle(req.Path, a.wireName, gjson.Parse(req.values[p.argument]), url.PathEscape)
-		if leavesItsSegment(view(req.Path[start:])) {
+		escape := escapeAll
+		if p.reserved || a.style.reserved {
+			escape = escapeReservedPath
+		} else if p.spans {
+			escape = escapeSegments
+		}
+		req.Path = a.style.appendSingle(req.Path, a.wireName, gjson.Parse(req.values[p.argument]), escape)
+		value := view(req.Path[start:])
+		if leavesItsSegment(strings.ReplaceAll(value, "/", "%2F")) {
 			return fmt.Errorf(`%s: a part of the path cannot be empty, "." or ".."`, a.name)
 		}
-		if p.spans || a.style.reserved { // without empty segments, which servers merge
-			segments := slices.DeleteFunc(strings.Split(string(req.Path[start:]), "%2F"), func(segment string) bool { return segment == "" })
+		if strings.Contains(value, "/") { // without empty segments, which servers merge
+			segments := strings.FieldsFunc(strings.Clone(value), func(r rune) bool { return r == '/' })
 			req.Path = append(req.Path[:start], strings.Join(segments, "/")...)
 		}
 	}
@@ -143,7 +149,7 @@ func (t *Tool) fillTemplate(req *Request) error {
 	}
 	for _, p := range t.template.query {
 		if req.Query = append(req.Query, p.text...); p.name != "" {
-			req.Query = t.arguments[p.argument].style.appendSingle(req.Query, p.name, gjson.Parse(req.values[p.argument]), escapeQuery)
+			req.Query = t.arguments[p.argument].style.appendSingle(req.Query, p.name, gjson.Parse(req.values[p.argument]), escapeAll)
 		}
 	}
 	return nil

@@ -26,6 +26,8 @@ func body(mediaType, schema string) string {
 	return fmt.Sprintf("{method: POST, path: /p, request_body: {content: {%q: {schema: %s}}}}", mediaType, schema)
 }
 
+func patch(tool string) string { return strings.Replace(tool, "POST", "PATCH", 1) }
+
 func jsonBody(schema string) string { return body("application/json", schema) }
 
 const (
@@ -64,6 +66,27 @@ var bindings = map[string]struct{ tool, arguments, want string }{
 	"null is kept": {jsonBody(`{properties: {due: {type: string, nullable: true}, state: {type: string, default: open}, n: {type: integer}}}`),
 		`{"body":{"due":null,"n":null}}`, sentJSON + `{"due":null}`},
 
+	"number for a string":     {jsonBody(`{items: {type: string}}`), `{"body":[9007199254740995,1.10,true]}`, sentJSON + `["9007199254740995","1.10","true"]`},
+	"number for an enum":      {query(`schema: {type: string, enum: ["1", "2"]}`), `{"query_q":2}`, "/p?q=2"},
+	"quoted, then checked":    {query(`schema: {type: string, maxLength: 2}`), `{"query_q":123}`, "error: query_q: maxLength: got 3, want 2"},
+	"number where allowed":    {jsonBody(`{type: [string, integer]}`), `{"body":7}`, sentJSON + `7`},
+	"number for a file":       {body("image/png", `{}`), `{"body":1234}`, "error: body: got number, want string"},
+	"required default":        {query(`required: true, schema: {type: integer, default: 10}`), `{"query_q":null}`, "/p?q=10"},
+	"default in a path":       {inPath(`schema: {type: string, default: me}`), `{}`, "/p/me/x"},
+	"a tag stays required":    {jsonBody(`{required: [k], properties: {k: {enum: [a], default: a}}}`), `{"body":{}}`, "error: body: missing property 'k'"},
+	"default in a form":       {body(formType, `{required: [a.b], properties: {a.b: {default: 1}, c: {default: 2}}}`), `{"body":{"d":3}}`, "/p|" + formType + "|a.b=1&d=3"},
+	"only defaults in a form": {body(formType, `{required: [a], properties: {a: {default: 1}}}`), `{}`, "/p|" + formType + "|a=1"},
+
+	"PATCH at depth": {patch(jsonBody(`{required: [a, b], properties: {a: {required: [x, y], properties: {x: {type: string, minLength: 1}}}}}`)),
+		`{"body":{"a":{"x":null}}}`, sentJSON + `{"a":{"x":null}}`},
+	"PATCH of a map":         {patch(jsonBody(`{minProperties: 1, additionalProperties: {type: string}}`)), `{"body":{"a":null}}`, sentJSON + `{"a":null}`},
+	"PATCH of alternatives":  {patch(jsonBody(`{oneOf: [{required: [a], properties: {a: {type: string}}}, {required: [b]}]}`)), `{"body":{"a":null}}`, sentJSON + `{"a":null}`},
+	"PATCH replaces a list":  {patch(jsonBody(`{properties: {l: {items: {required: [id]}}}}`)), `{"body":{"l":[{}]}}`, "error: body.l.0: missing property 'id'"},
+	"JSON Patch with null":   {patch(jsonBody(`{items: {properties: {value: {type: object}}}}`)), `{"body":[{"value":null}]}`, sentJSON + `[{"value":null}]`},
+	"PATCH is still checked": {patch(jsonBody(`{properties: {n: {type: integer}}}`)), `{"body":{"n":""}}`, "error: body.n: got string, want integer"},
+	"PATCH of a closed one":  {patch(jsonBody(`{additionalProperties: false, properties: {n: {}}}`)), `{"body":{"x":null}}`, "error: body: additional properties 'x' not allowed"},
+	"PATCH of a form":        {patch(body(formType, `{required: [a], properties: {a: {default: 1}, b: {type: string}}}`)), `{"body":{"b":null}}`, "/p|" + formType + "|b="},
+
 	"large integer":      {query(`schema: {type: integer}`), `{"query_q":9007199254740995}`, "/p?q=9007199254740995"},
 	"exponent":           {query(`schema: {type: number}`), `{"query_q":3.1e7}`, "/p?q=31000000"},
 	"small number":       {query(`schema: {type: number}`), `{"query_q":-1E-7}`, "/p?q=-0.0000001"},
@@ -71,25 +94,30 @@ var bindings = map[string]struct{ tool, arguments, want string }{
 	"whole with a point": {jsonBody(`{type: integer}`), `{"body":7.0}`, sentJSON + `7`},
 	"exact bound":        {query(`schema: {type: number, multipleOf: 0.01}`), `{"query_q":0.07}`, "/p?q=0.07"},
 
-	"slash in the path":   {inPath(``), `{"path_id":"a/b?c#d e%"}`, "/p/a%2Fb%3Fc%23d%20e%25/x"},
-	"dots within a value": {inPath(``), `{"path_id":"a..b.c"}`, "/p/a..b.c/x"},
-	"parent":              {inPath(``), `{"path_id":".."}`, badPath},
-	"dot":                 {inPath(``), `{"path_id":"."}`, badPath},
-	"parent inside":       {inPath(``), `{"path_id":"a/../b"}`, badPath},
-	"parent by backslash": {inPath(``), `{"path_id":"..\\b"}`, badPath},
-	"empty path value":    {inPath(``), `{"path_id":""}`, badPath},
-	"parent by label":     {inPath(`style: label`), `{"path_id":"."}`, badPath},
-	"missing path value":  {inPath(``), `{}`, "error: path_id is required"},
-	"path list":           {inPath(`schema: {type: array}`), `{"path_id":["a,b",2]}`, "/p/a%2Cb,2/x"},
-	"label":               {inPath(`style: label, explode: true, schema: {type: array}`), `{"path_id":[3,4]}`, "/p/.3.4/x"},
-	"matrix":              {inPath(`style: matrix, explode: true, schema: {type: array}`), `{"path_id":[3,4]}`, "/p/;id=3;id=4/x"},
-	"matrix object":       {inPath(`style: matrix, schema: {type: object}`), `{"path_id":{"a":1}}`, "/p/;id=a,1/x"},
-	"reserved in a path":  {inPath(`allowReserved: true`), `{"path_id":"/a//b?c"}`, "/p/a/b%3Fc/x"},
-	"reserved parent":     {inPath(`allowReserved: true`), `{"path_id":"a/../b"}`, badPath},
-	"spanning values":     {`{path: '/{+a}/x/{b+}', parameters: [{name: a, in: path}]}`, `{"path_a":"p/1","path_b":"q/2"}`, "/p/1/x/q/2"},
-	"reserved in a query": {query(`allowReserved: true, schema: {type: array}`), `{"query_q":["a/b:c,d","&e=#+%2F"]}`, "/p?q=a/b:c,d&q=%26e%3D%23%2B%252F"},
-	"path with a query":   {`{path: '/r?beta=true#x', parameters: [{name: q, in: query}]}`, `{"query_q":"1"}`, "/r?beta=true&q=1"},
-	"query placeholder":   {`{path: '/r s?k={k}'}`, `{"path_k":"a&b"}`, "/r%20s?k=a%26b"},
+	"slash in the path":    {inPath(``), `{"path_id":"a/b?c#d e%"}`, "/p/a%2Fb%3Fc%23d%20e%25/x"},
+	"dots within a value":  {inPath(``), `{"path_id":"a..b.c"}`, "/p/a..b.c/x"},
+	"parent":               {inPath(``), `{"path_id":".."}`, badPath},
+	"dot":                  {inPath(``), `{"path_id":"."}`, badPath},
+	"parent inside":        {inPath(``), `{"path_id":"a/../b"}`, badPath},
+	"parent by backslash":  {inPath(``), `{"path_id":"..\\b"}`, badPath},
+	"empty path value":     {inPath(``), `{"path_id":""}`, badPath},
+	"parent by label":      {inPath(`style: label`), `{"path_id":"."}`, badPath},
+	"missing path value":   {inPath(``), `{}`, "error: path_id is required"},
+	"path list":            {inPath(`schema: {type: array}`), `{"path_id":["a,b",2]}`, "/p/a%2Cb,2/x"},
+	"label":                {inPath(`style: label, explode: true, schema: {type: array}`), `{"path_id":[3,4]}`, "/p/.3.4/x"},
+	"matrix":               {inPath(`style: matrix, explode: true, schema: {type: array}`), `{"path_id":[3,4]}`, "/p/;id=3;id=4/x"},
+	"matrix object":        {inPath(`style: matrix, schema: {type: object}`), `{"path_id":{"a":1}}`, "/p/;id=a,1/x"},
+	"reserved in a path":   {inPath(`allowReserved: true`), `{"path_id":"/a//b?c"}`, "/p/a/b%3Fc/x"},
+	"delimiters in a path": {inPath(``), `{"path_id":"+:@&=$~"}`, "/p/%2B%3A%40%26%3D%24~/x"},
+	"reserved escapes":     {inPath(`allowReserved: true`), `{"path_id":"a%2fb/%61:@+;% %2"}`, "/p/a%2Fb/a:@+%3B%25%20%252/x"},
+	"escaped parent":       {inPath(`allowReserved: true`), `{"path_id":"a%2f%2e%2E"}`, badPath},
+	"escaped backslash":    {`{path: '/{+id}'}`, `{"path_id":".%2e%5cb"}`, badPath},
+	"only slashes kept":    {`{path: '/{key+}'}`, `{"path_key":"a+b/c%2F"}`, "/a%2Bb/c%252F"},
+	"reserved parent":      {inPath(`allowReserved: true`), `{"path_id":"a/../b"}`, badPath},
+	"spanning values":      {`{path: '/{+a}/x/{b+}', parameters: [{name: a, in: path}]}`, `{"path_a":"p/1","path_b":"q/2"}`, "/p/1/x/q/2"},
+	"reserved in a query":  {query(`allowReserved: true, schema: {type: array}`), `{"query_q":["a/b:c,d","&e=#+%2F"]}`, "/p?q=a/b:c,d&q=%26e%3D%23%2B%2F"},
+	"path with a query":    {`{path: '/r?beta=true#x', parameters: [{name: q, in: query}]}`, `{"query_q":"1"}`, "/r?beta=true&q=1"},
+	"query placeholder":    {`{path: '/r s?k={k}'}`, `{"path_k":"a&b"}`, "/r%20s?k=a%26b"},
 
 	"escaped query":   {query(``), `{"query_q":"a b&c=é+"}`, "/p?q=a%20b%26c%3D%C3%A9%2B"},
 	"commas":          {query(`explode: false, schema: {type: array}`), `{"query_q":["a","b,c"]}`, "/p?q=a,b%2Cc"},
@@ -130,12 +158,12 @@ func TestBind(t *testing.T) {
 func TestHeadersAndCookies(t *testing.T) {
 	tool := compile(t, define(t, `
 responses: {200: {content: {application/xml: {}, application/vnd.api+json: {}}}}
-parameters: [{name: X-Ids, in: header, schema: {type: array}}, {name: a, in: cookie}, {name: b, in: cookie}]`), rest.Options{})
+parameters: [{name: X-Ids, in: header, schema: {type: array}}, {name: a, in: cookie}, {name: b, in: cookie, style: cookie}]`), rest.Options{})
 	var req rest.Request
-	if err := tool.Bind([]byte(`{"header_X-Ids":[1,"a b"],"cookie_a":"1; admin=1","cookie_b":"2"}`), &req); err != nil {
+	if err := tool.Bind([]byte(`{"header_X-Ids":[1,"a b"],"cookie_a":"1; admin=1","cookie_b":"a/b=%20;"}`), &req); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"X-Ids": "1,a b", "Cookie": "a=1%3B%20admin%3D1; b=2", "Accept": "application/vnd.api+json, */*;q=0.1"} {
+	for name, want := range map[string]string{"X-Ids": "1,a b", "Cookie": "a=1%3B%20admin%3D1; b=a/b=%20%3B", "Accept": "application/vnd.api+json, */*;q=0.1"} {
 		if got := string(req.HTTP.Header.Peek(name)); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}

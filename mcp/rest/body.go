@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/internal/quote"
 	"github.com/sluice/sluice/mcp/schema"
 )
 
@@ -35,7 +36,8 @@ type body struct {
 	partTypes   map[string]string // of a multipart body's parts
 	withheld    []string          // members that no caller may set
 	pinned      []string          // members that are always sent, as "name":value
-	forFiles    *body             // the multipart body that replaces JSON in a call that has a file
+	isPatch     bool
+	forFiles    *body // the multipart body that replaces JSON in a call that has a file
 }
 
 func (c *compiler) bodyArgument() *argument {
@@ -68,8 +70,16 @@ func (c *compiler) bodyArgument() *argument {
 	a.schema = a.schema.Described(node.Get("description").String())
 	// Kong requires a body unless told otherwise.
 	a.required = !node.Get("required").IsSet() || node.Get("required").Bool()
+	if a.required && a.body.isForm() && a.schema.Defaulted() != nil {
+		// The defaults may be all that the form needs.
+		if empty, err := a.schema.Conform(nil, a.name, gjson.Parse("{}")); err == nil {
+			a.fallback = string(empty)
+		}
+	}
 	return a
 }
+
+func (b *body) isForm() bool { return b.encoding == asForm || b.encoding == asMultipart }
 
 // rank orders the media types that an operation offers; the lowest is used.
 func (a *argument) rank() int {
@@ -87,7 +97,10 @@ func (a *argument) rank() int {
 // offer returns the body argument as one media type would have it.
 func (c *compiler) offer(contentType string, media *document.Node) *argument {
 	s, mediaType := c.readSchema(c.schemas, media.Get("schema")), essence(contentType)
-	b := &body{contentType: contentType}
+	b := &body{contentType: contentType, isPatch: strings.EqualFold(c.def.Method, fasthttp.MethodPatch)}
+	if b.isPatch {
+		s = c.schemas.AsPatch(s)
+	}
 	isWildcard := strings.Contains(mediaType, "*")
 	hasFields := s.Accepts().Has(schema.Object)
 	switch {
@@ -113,7 +126,7 @@ func (c *compiler) offer(contentType string, media *document.Node) *argument {
 		s = schema.File().Described(description)
 	case b.encoding == asText && s.Accepts().Has(schema.Object|schema.Array):
 		s = schema.New(schema.String).Described(strings.TrimSpace(description + " The whole " + mediaType + " document, as text."))
-	case b.encoding == asForm || b.encoding == asMultipart:
+	case b.isForm():
 		c.fieldEncodings(b, media.Get("encoding"))
 	}
 	return &argument{name: "body", in: inBody, schema: s, body: b}
@@ -137,9 +150,11 @@ func (c *compiler) fieldEncodings(b *body, encodings *document.Node) {
 }
 
 func (b *body) encode(value gjson.Result, s *schema.Schema, req *fasthttp.Request) error {
-	needsObject := b.encoding == asForm || b.encoding == asMultipart || b.withheld != nil
-	if needsObject && !value.IsObject() {
+	if (b.isForm() || b.withheld != nil) && !value.IsObject() {
 		return errors.New("must be an object")
+	}
+	if b.isForm() {
+		value = withDefaults(value, s)
 	}
 	if b.withheld != nil {
 		value = b.withPinned(value)
@@ -168,7 +183,7 @@ func (b *body) encode(value gjson.Result, s *schema.Schema, req *fasthttp.Reques
 func (b *body) withPinned(object gjson.Result) gjson.Result {
 	members := slices.Clone(b.pinned)
 	object.ForEach(func(key, value gjson.Result) bool {
-		if base, _, _ := strings.Cut(key.Str, "["); !containsFold(b.withheld, key.Str) && !containsFold(b.withheld, base) {
+		if !isReserved(b.withheld, key.Str) {
 			members = append(members, key.Raw+":"+value.Raw)
 		}
 		return true
@@ -176,8 +191,23 @@ func (b *body) withPinned(object gjson.Result) gjson.Result {
 	return gjson.Parse("{" + strings.Join(members, ",") + "}")
 }
 
+// withDefaults adds a form's required fields that were left out, as for any
+// parameter. JSON gets none: a column's default may be an expression, such as now().
+func withDefaults(object gjson.Result, s *schema.Schema) gjson.Result {
+	for _, member := range s.Defaulted() {
+		if path := gjson.Escape(member.Name); !object.Get(path).Exists() {
+			fields := member.Schema.Keyword("default").AppendJSON(append(quote.Append([]byte("{"), member.Name), ':'))
+			if object.Raw != "{}" {
+				fields = append(fields, ',')
+			}
+			object = gjson.Parse(string(fields) + object.Raw[1:])
+		}
+	}
+	return object
+}
+
 func (b *body) encodeForm(object gjson.Result, req *fasthttp.Request) error {
-	fields := pairs{separator: "&", reserved: b.withheld}
+	fields := pairs{separator: "&", reserved: b.withheld, clears: b.isPatch}
 	object.ForEach(func(key, value gjson.Result) bool {
 		asDeclared := isJSON(essence(b.partTypes[key.Str])) && value.Type == gjson.JSON
 		fields.add(key.Str, value, cmp.Or(b.styles[key.Str], style{explode: true, json: asDeclared || value.IsObject()}))

@@ -36,7 +36,7 @@ func (t *Tool) list(def Definition, profile Profile) {
 	var properties []schema.Property
 	for _, a := range t.arguments {
 		if !a.hidden {
-			properties = append(properties, schema.Property{Name: a.name, Schema: a.schema, Required: a.required})
+			properties = append(properties, schema.Property{Name: a.name, Schema: a.schema, Required: a.isDemanded()})
 		}
 	}
 	head := quote.Append([]byte(`{"name":`), def.Name)

@@ -23,6 +23,7 @@ func Standalone(def Definition, profile Profile) (parameters, requestBody *docum
 			published = document.NewObject()
 		}
 		if a.in == inBody {
+			requireDefaulted(published, a.schema)
 			requestBody = a.bodyObject(published)
 			continue
 		}
@@ -34,6 +35,21 @@ func Standalone(def Definition, profile Profile) (parameters, requestBody *docum
 	return parameters, requestBody
 }
 
+// requireDefaulted declares the members required again that a listing does not
+// demand, so that a form goes on sending their defaults.
+func requireDefaulted(published *document.Node, s *schema.Schema) {
+	for _, member := range s.Defaulted() {
+		if published.Get("properties").Get(member.Name).Get("default") == nil {
+			continue // it was cut from a large schema
+		}
+		if published.Get("required") == nil {
+			published.Set("required", document.NewArray())
+		}
+		required := published.Get("required")
+		required.Items = append(required.Items, document.NewString(member.Name))
+	}
+}
+
 func (a *argument) parameterObject(published *document.Node) *document.Node {
 	node := document.NewObject()
 	node.Set("name", document.NewString(a.wireName))
@@ -41,7 +57,7 @@ func (a *argument) parameterObject(published *document.Node) *document.Node {
 	if a.required {
 		node.Set("required", document.NewBool(true))
 	}
-	if a.schema.Accepts().Has(schema.Array|schema.Object) || a.style.name == label || a.style.name == matrix || a.style.reserved {
+	if a.schema.Accepts().Has(schema.Array|schema.Object) || a.style.name == label || a.style.name == matrix || a.style.name == cookie || a.style.reserved {
 		a.style.spell(node)
 	}
 	if a.style.json {

@@ -1,9 +1,6 @@
 package rest
 
 import (
-	"net/url"
-	"strings"
-
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/mcp/document"
@@ -16,7 +13,7 @@ type style struct {
 	explode   bool
 	delimiter string // between the items of a value that is not exploded
 	json      bool   // the whole value is sent as JSON text
-	reserved  bool   // allowReserved: a value keeps its slashes, and in a query more
+	reserved  bool   // allowReserved: a value keeps its escapes and most reserved characters
 }
 
 const (
@@ -25,13 +22,14 @@ const (
 	label      = "label"
 	matrix     = "matrix"
 	deepObject = "deepObject"
+	cookie     = "cookie"
 )
 
 var defaultStyles = map[location]string{inPath: simple, inHeader: simple, inQuery: form, inCookie: form}
 
 // delimiters lists the styles. tabDelimited stands for Swagger's tsv.
 var delimiters = map[string]string{
-	simple: ",", form: ",", label: ",", matrix: ",", deepObject: ",",
+	simple: ",", form: ",", label: ",", matrix: ",", deepObject: ",", cookie: ",",
 	"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t",
 }
 
@@ -39,35 +37,30 @@ func (c *compiler) style(node *document.Node, in location) style {
 	s := style{name: node.Get("style").String(), reserved: node.Get("allowReserved").Bool()}
 	if delimiters[s.name] == "" {
 		if s.name != "" {
-			c.mistake(node.Get("style").Pos, "style %q is none of form, simple, label, matrix, spaceDelimited, pipeDelimited, deepObject", s.name)
+			c.mistake(node.Get("style").Pos, "style %q is none of form, simple, label, matrix, spaceDelimited, pipeDelimited, deepObject, cookie", s.name)
 		}
 		s.name = defaultStyles[in]
 	}
-	s.delimiter, s.explode = delimiters[s.name], s.name == form
+	if s.name == cookie && in != inCookie { // where its bare & and # would do harm
+		c.mistake(node.Get("style").Pos, "style cookie is only for a parameter with `in: cookie`")
+		s.name = defaultStyles[in]
+	}
+	s.delimiter, s.explode = delimiters[s.name], s.name == form || s.name == cookie
 	if explode := node.Get("explode"); explode.IsSet() {
 		s.explode = explode.Bool()
 	}
 	return s
 }
 
-// escaper makes text safe for one part of a request.
-type escaper func(string) string
-
-func verbatim(text string) string { return text }
-
-// escapeQuery writes a space as %20, which every server reads, unlike +.
-func escapeQuery(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
-
-// keepReserved restores the reserved characters that cannot end or split a pair.
-var keepReserved = strings.NewReplacer("%2F", "/", "%3A", ":", "%3F", "?", "%40", "@", "%21", "!", "%24", "$",
-	"%27", "'", "%28", "(", "%29", ")", "%2A", "*", "%2C", ",")
-
 // escapeValue escapes the value of a pair.
 func (s style) escapeValue(text string) string {
-	if s.reserved {
-		return keepReserved.Replace(escapeQuery(text))
+	switch {
+	case s.name == cookie:
+		return escapeCookie(text)
+	case s.reserved:
+		return escapeReservedQuery(text)
 	}
-	return escapeQuery(text)
+	return escapeAll(text)
 }
 
 // textOf spells a value outside JSON. Containers stay JSON text.
@@ -140,18 +133,22 @@ type pairs struct {
 	out       []byte
 	separator string
 	reserved  []string // names that an exploded object may not spill into
+	clears    bool     // null is sent as an empty value, which is how a form clears a field
 }
 
 func (p *pairs) begin(name string) {
 	if len(p.out) > 0 {
 		p.out = append(p.out, p.separator...)
 	}
-	p.out = append(append(p.out, escapeQuery(name)...), '=')
+	p.out = append(append(p.out, escapeAll(name)...), '=')
 }
 
 func (p *pairs) add(name string, value gjson.Result, s style) {
 	switch {
 	case value.Type == gjson.Null:
+		if p.clears {
+			p.begin(name)
+		}
 	case value.Type != gjson.JSON || s.json:
 		p.begin(name)
 		p.out = s.appendJoined(p.out, value, "", "", s.escapeValue)
@@ -167,12 +164,12 @@ func (p *pairs) add(name string, value gjson.Result, s style) {
 
 func (p *pairs) addExploded(name string, container gjson.Result, s style) {
 	container.ForEach(func(key, member gjson.Result) bool {
-		switch base, _, _ := strings.Cut(key.Str, "["); {
+		switch {
 		case key.Type != gjson.String:
-			p.add(name, member, style{json: member.Type == gjson.JSON, reserved: s.reserved})
-		case containsFold(p.reserved, key.Str), containsFold(p.reserved, base):
+			p.add(name, member, style{name: s.name, json: member.Type == gjson.JSON, reserved: s.reserved})
+		case isReserved(p.reserved, key.Str):
 		default:
-			p.add(key.Str, member, style{explode: true, json: member.IsObject(), reserved: s.reserved})
+			p.add(key.Str, member, style{name: s.name, explode: true, json: member.IsObject(), reserved: s.reserved})
 		}
 		return !p.isFull()
 	})

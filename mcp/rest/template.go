@@ -17,7 +17,8 @@ type piece struct {
 	text     string
 	name     string
 	argument int
-	spans    bool // {+name} or {name+}: the value may be several segments
+	reserved bool // {+name}: as with allowReserved
+	spans    bool // {name+}: the value may be several segments
 }
 
 // CheckPath returns what keeps a text from being a tool's path, or nil.
@@ -43,11 +44,11 @@ func parsePieces(source string) (pieces []piece, err error) {
 	for source != "" {
 		text, rest, opened := strings.Cut(source, "{")
 		name, rest, closed := strings.Cut(rest, "}")
-		spans := strings.HasPrefix(name, "+") || strings.HasSuffix(name, "+")
+		reserved, spans := strings.HasPrefix(name, "+"), strings.HasSuffix(name, "+")
 		if name = strings.Trim(name, "+"); opened && (!closed || name == "" || strings.Contains(name, "{")) {
 			return nil, errors.New("write each placeholder as {name}")
 		}
-		pieces, source = append(pieces, piece{text: encodeLiteral(text), name: name, spans: spans}), rest
+		pieces, source = append(pieces, piece{text: encodeLiteral(text), name: name, reserved: reserved, spans: spans}), rest
 	}
 	return pieces, nil
 }

@@ -33,7 +33,8 @@ type Definition struct {
 	Overrides map[string]Override
 
 	// Schemas reads the schemas of a tool that comes from a document. There a
-	// mistake costs only its detail, and defaults are left to the API.
+	// mistake costs only its detail, and the defaults of optional parameters are
+	// left to the API.
 	Schemas *schema.Reader
 
 	Pos document.Pos
@@ -74,6 +75,7 @@ type Tool struct {
 	name      string
 	method    string
 	accept    string
+	profile   Profile
 	template  template
 	arguments []*argument
 	byName    map[string]int // the arguments that a caller may give
@@ -94,10 +96,11 @@ type compiler struct {
 func Compile(def Definition, opts Options) (*Tool, []Problem) {
 	c := compiler{def: def, schemas: cmp.Or(def.Schemas, &schema.Reader{})}
 	t := &Tool{
-		name:   def.Name,
-		method: strings.ToUpper(cmp.Or(def.Method, "GET")),
-		accept: acceptOf(def.Responses),
-		fixed:  fixedNames{slices.Clone(def.FixedQuery), def.FixedHeaders},
+		name:    def.Name,
+		method:  strings.ToUpper(cmp.Or(def.Method, "GET")),
+		profile: opts.Profile,
+		accept:  acceptOf(def.Responses),
+		fixed:   fixedNames{slices.Clone(def.FixedQuery), def.FixedHeaders},
 	}
 	c.compileArguments(t)
 	if output := c.output(); !opts.Filtered {

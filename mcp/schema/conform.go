@@ -16,10 +16,16 @@ import (
 const MaxDepth = 100
 
 // Conform appends value to dst with the slips mended that models make, and
-// checks it. A string that holds a value of the right type is unquoted, and
-// filler for optional members is dropped. Errors call the value name.
+// checks it. A string that holds a value of the right type is unquoted, a number
+// or boolean in the place of a string is quoted, and filler for optional members
+// is dropped. Errors call the value name.
 func (s *Schema) Conform(dst []byte, name string, value gjson.Result) ([]byte, error) {
-	m := mender{out: dst}
+	return s.ConformFor(Portable, dst, name, value)
+}
+
+// ConformFor is Conform for a caller who has seen the schema in a profile.
+func (s *Schema) ConformFor(profile Profile, dst []byte, name string, value gjson.Result) ([]byte, error) {
+	m := mender{out: dst, jsonAsText: profile == Gemini}
 	m.value(s, value, 0)
 	if m.beyond != "" {
 		return dst, fmt.Errorf("%s: %s", name, m.beyond)
@@ -53,23 +59,32 @@ type mender struct {
 	doubtful bool
 	deepest  int
 	beyond   string // the limit that the value exceeds
+	// jsonAsText says that the listing asked for JSON text in place of untyped values and free-form objects.
+	jsonAsText bool
 }
 
-var anything = New(Any)
+var (
+	// anything stands for what a listing does not mention.
+	anything = New(Any)
+	// untypedItem stands for the items of an array that does not describe them.
+	untypedItem = New(Any)
+)
 
 func (m *mender) value(s *Schema, value gjson.Result, depth int) {
 	if m.deepest = max(m.deepest, depth); depth > MaxDepth {
 		m.beyond = fmt.Sprintf("nested deeper than %d levels", MaxDepth)
 		return
 	}
-	if value.Type == gjson.String && !s.accepts.Has(String) && gjson.Valid(value.Str) {
-		if inner := gjson.Parse(strings.TrimSpace(value.Str)); s.accepts.Has(kindOf(inner)&^Null) && isStrict(inner) {
-			value = inner
-		}
+	jsonAsText := m.jsonAsText
+	if inner, ok := m.unquoted(s, value); ok {
+		value, m.jsonAsText = inner, false
 	}
 	kind := kindOf(value)
 	if value.Type == gjson.Number {
 		kind, value.Raw = m.number(s, value.Raw)
+	}
+	if kind.Has(Number|Integer|Boolean) && !s.accepts.Has(kind) && s.accepts.Has(String) && !s.IsFile() {
+		kind, value = String, gjson.Result{Type: gjson.String, Str: value.Raw, Raw: `"` + value.Raw + `"`}
 	}
 	if s.intricate || !s.accepts.Has(kind) || !s.lists(value) {
 		m.doubtful = true
@@ -82,6 +97,29 @@ func (m *mender) value(s *Schema, value gjson.Result, depth int) {
 	default:
 		m.out = append(m.out, value.Raw...)
 	}
+	m.jsonAsText = jsonAsText
+}
+
+// unquoted returns the JSON inside a string, if that is what the caller meant.
+func (m *mender) unquoted(s *Schema, value gjson.Result) (inner gjson.Result, ok bool) {
+	if value.Type != gjson.String {
+		return inner, false
+	}
+	meant := s.accepts &^ Null
+	switch {
+	case !s.accepts.Has(String):
+	case !m.jsonAsText || s == anything:
+		return inner, false
+	case s.isUntyped():
+		meant = Any
+	default:
+		meant &= Object
+	}
+	if meant == 0 || !gjson.Valid(value.Str) {
+		return inner, false
+	}
+	inner = gjson.Parse(strings.TrimSpace(value.Str))
+	return inner, meant.Has(kindOf(inner)) && isStrict(inner)
 }
 
 // isStrict keeps duplicate names out of JSON that came inside a string: the
@@ -110,7 +148,7 @@ func kindOf(value gjson.Result) Types {
 func (m *mender) number(s *Schema, digits string) (Types, string) {
 	if !inRange(digits) {
 		m.beyond = fmt.Sprintf("a number has more than %d digits, or an exponent beyond that", MaxDigits)
-	} else if !s.accepts.Has(Number) {
+	} else if s.accepts&(Number|Integer) == Integer {
 		if whole, ok := wholeDigits(digits); ok {
 			return Integer, whole
 		}
@@ -159,13 +197,14 @@ func (s *Schema) meant(container gjson.Result) *Schema {
 
 func (m *mender) object(s *Schema, object gjson.Result, depth int) {
 	m.out = append(m.out, '{')
-	start, required, meant := len(m.out), 0, s.meant(object)
+	start, required, meant, jsonAsText := len(m.out), 0, s.meant(object), m.jsonAsText
 	object.ForEach(func(key, value gjson.Result) bool {
-		member := anything
-		if property := cmp.Or(meant.property(key.Str), s.property(key.Str)); property != nil {
+		member, property := anything, cmp.Or(meant.property(key.Str), s.property(key.Str))
+		m.jsonAsText = jsonAsText && property != nil // the listing shows no other members
+		if property != nil {
 			if member = property.Schema; property.Required {
 				required++
-			} else if member.IsFiller(value) {
+			} else if !s.inPatch && member.IsFiller(value) {
 				return true
 			}
 		} else if meant.additional != nil && meant.rare == nil {
@@ -175,7 +214,11 @@ func (m *mender) object(s *Schema, object gjson.Result, depth int) {
 			m.out = append(m.out, ',')
 		}
 		m.out = append(append(m.out, key.Raw...), ':')
-		m.value(member, value, depth)
+		if value.Type == gjson.Null && s.clears(member) {
+			m.out = append(m.out, value.Raw...)
+		} else {
+			m.value(member, value, depth)
+		}
 		return m.beyond == ""
 	})
 	m.out = append(m.out, '}')
@@ -189,6 +232,8 @@ func (m *mender) array(s *Schema, array gjson.Result, depth int) {
 	}
 	if s.items != nil && s.rare == nil {
 		item = s.items
+	} else if s.accepts != Any && (s.items == nil || s.hasRare("prefixItems")) {
+		item = untypedItem
 	}
 	m.out = append(m.out, '[')
 	start := len(m.out)

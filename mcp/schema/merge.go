@@ -184,13 +184,7 @@ func (r *Reader) mergeMembers(s *Schema, parts []*document.Node) {
 		}
 	}
 
-	isRequired := map[string]bool{}
-	for _, name := range required {
-		if !isRequired[name] && (declared[name] == nil || r.isWanted(r.read(declared[name]...))) {
-			s.required = append(s.required, name)
-		}
-		isRequired[name] = true
-	}
+	isRequired := r.require(s, required, declared)
 	var properties []Property
 	for _, name := range names {
 		if member := r.read(declared[name]...); r.isWanted(member) {
@@ -204,6 +198,31 @@ func (r *Reader) mergeMembers(s *Schema, parts []*document.Node) {
 	if additional != nil {
 		s.additional = r.read(additional...)
 	}
+}
+
+// require notes which of the names a caller must give, and returns those.
+func (r *Reader) require(s *Schema, names []string, declared map[string][]*document.Node) map[string]bool {
+	isRequired := map[string]bool{}
+	for _, name := range names {
+		if _, seen := isRequired[name]; seen {
+			continue
+		}
+		isRequired[name] = false
+		switch member := r.read(declared[name]...); {
+		case !r.isWanted(member):
+		case member.Keyword("default") != nil && !member.isTag() && !member.binary:
+			s.defaulted = append(s.defaulted, name)
+		default:
+			s.required, isRequired[name] = append(s.required, name), true
+		}
+	}
+	return isRequired
+}
+
+// isTag reports whether a member has only one value, which tells the API what kind of object it is in.
+func (s *Schema) isTag() bool {
+	enum := s.Keyword("enum")
+	return s.Keyword("const") != nil || enum != nil && len(enum.Items) == 1
 }
 
 func (r *Reader) isWanted(member *Schema) bool { return r.Output || !member.readOnly }
@@ -233,7 +252,9 @@ func (r *Reader) mergeApplicators(s *Schema, part *document.Node, parts []*docum
 			into = New(Any)
 			leftover = append(leftover, into)
 		}
-		into.union, into.exclusive = alternatives, exclusive && r.Source == nil
+		// Alternatives that demand less than they declare may overlap.
+		relaxed := slices.ContainsFunc(alternatives, func(alternative *Schema) bool { return alternative.defaulted != nil })
+		into.union, into.exclusive = alternatives, exclusive && r.Source == nil && !relaxed
 	}
 	if tagOf(part) != "" {
 		addUnion(r.subtypes(s, part, parts), false)

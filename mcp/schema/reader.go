@@ -46,6 +46,7 @@ type Reader struct {
 	ids      map[*document.Node]uint32
 	known    map[string]*Schema
 	reported map[*document.Node]bool
+	patches  map[patchKey]*Schema
 	family   *family
 	merged   int
 	problems []Problem

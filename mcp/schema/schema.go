@@ -54,6 +54,7 @@ type Schema struct {
 	properties []Property
 	index      map[string]int // of properties, where they are many
 	required   []string
+	defaulted  []string // declared required, but not demanded because they have a default
 	items      *Schema
 	additional *Schema
 	union      []*Schema
@@ -66,6 +67,7 @@ type Schema struct {
 
 	readOnly   bool
 	binary     bool
+	inPatch    bool    // null clears a member, and no member is dropped as filler
 	intricate  bool    // has assertions that only the library checks
 	fileUnion  bool    // each alternative is a file, a list of files or null, and one is a file
 	unionItems *Schema // of the first alternative that has items
@@ -142,6 +144,9 @@ func (s *Schema) Keyword(name string) *document.Node {
 // Member returns the schema of an object's member, looking into the
 // alternatives too, or nil.
 func (s *Schema) Member(name string) *Schema {
+	if s == nil {
+		return nil
+	}
 	if property := s.property(name); property != nil {
 		return property.Schema
 	}
@@ -151,6 +156,17 @@ func (s *Schema) Member(name string) *Schema {
 		}
 	}
 	return s.additional
+}
+
+// Defaulted returns the members that are declared required, and that a caller
+// may leave out because they have a default.
+func (s *Schema) Defaulted() (members []Property) {
+	for _, name := range s.defaulted {
+		if property := s.property(name); property != nil {
+			members = append(members, *property)
+		}
+	}
+	return members
 }
 
 // Described returns the schema with another description, unless that is empty.
@@ -233,10 +249,12 @@ func (s *Schema) hasRare(keyword string) bool {
 	return slices.ContainsFunc(s.rare, func(a applicator) bool { return a.keyword == keyword })
 }
 
+// isClosed reports whether an object may have only the declared properties.
+func (s *Schema) isClosed() bool { return s.additional != nil && s.additional.types == 0 }
+
 // isLeaf reports whether the schema holds no other schema.
 func (s *Schema) isLeaf() bool {
-	return s.items == nil && len(s.properties)+len(s.union)+len(s.rare) == 0 &&
-		(s.additional == nil || s.additional.types == 0)
+	return s.items == nil && len(s.properties)+len(s.union)+len(s.rare) == 0 && (s.additional == nil || s.isClosed())
 }
 
 // HasFiles reports whether any property of an object is a file or a list of files.

@@ -51,16 +51,26 @@ var publications = map[string]struct {
 		`{"type":["integer","null"],"exclusiveMinimum":0,"maximum":9,"examples":[3]}`, `0`, "v: must be above 0"},
 	"a nullable enum":  {`{type: string, enum: [1, a], nullable: true}`, schema.Portable, `{"type":["string","null"],"enum":["1","a",null]}`, `"b"`, "must be one of"},
 	"a nullable union": {`{oneOf: [{type: number}, {type: integer}], nullable: true}`, schema.Portable, `{"anyOf":[{"type":"number"},{"type":"integer"},{"type":"null"}]}`, `1`, "oneOf"},
-	"fields named like keywords": {`{properties: {title: {type: string}, type: {type: string}, nullable: {}, $ref: {}}}`, schema.Gemini,
+	"fields named like keywords": {`{properties: {title: {type: string}, type: {type: string}, nullable: {}, $ref: {}}}`, schema.Portable,
 		`{"type":"object","properties":{"title":{"type":"string"},"type":{"type":"string"},"nullable":{},"$ref":{}}}`, "", ""},
 	"readOnly is not asked for": {`{required: [id, n], properties: {id: {readOnly: true}, n: {}}}`, schema.Portable, `{"type":"object","properties":{"n":{}},"required":["n"]}`, "", ""},
 	"an array has items":        {`{type: array}`, schema.Portable, `{"type":"array","items":{}}`, "", ""},
-	"Gemini's subset": {`{additionalProperties: false, required: [k, ghost], properties: {k: {const: a}, n: {type: [integer, "null"], enum: [1], format: int32}, l: {type: array}}}`, schema.Gemini,
-		`{"type":"object","properties":{"k":{"type":"string","enum":["a"]},"n":{"nullable":true,"type":"integer"},"l":{"type":"array","items":{"type":"string"}}},"required":["k"]}`,
+	"Gemini's subset": {`{additionalProperties: false, required: [k, ghost], properties: {k: {const: a}, n: {type: [integer, "null"], enum: [1, null], format: int32}, l: {type: array}}}`, schema.Gemini,
+		`{"type":"object","properties":{"k":{"type":"string","enum":["a"]},"n":{"nullable":true,"type":"integer"},"l":{"type":"array","items":{"type":"string","description":"Any JSON value, written as JSON text."}}},"required":["k"]}`,
 		`{"k":"a"}`, "missing property 'ghost'"},
-	"look-ahead":      {`{type: string, pattern: '^(?!x)', maxLength: 1}`, schema.Portable, `{"type":"string","maxLength":1}`, `"ab"`, "maxLength"},
-	"Unicode classes": {`{type: string, pattern: '^\p{L}+$'}`, schema.Portable, `{"type":"string"}`, `"1"`, "does not match pattern"},
-	"a plain pattern": {`{pattern: '^(?:a|b)$'}`, schema.Portable, `{"pattern":"^(?:a|b)$"}`, "", ""},
+	"Gemini: no empty value in an enum": {`{type: string, enum: [high, ""]}`, schema.Gemini, `{"type":"string","enum":["high"]}`, "", ""},
+	"Gemini: one alternative is no union": {`{description: D, anyOf: [{enum: [a, b]}, {enum: [""]}, {type: "null"}]}`, schema.Gemini,
+		`{"nullable":true,"type":"string","enum":["a","b"],"description":"D"}`, "", ""},
+	"Gemini: nothing beside anyOf": {`{description: D, required: [id], properties: {id: {type: integer}}, anyOf: [{properties: {a: {type: string}}}, {required: [b], properties: {b: {type: string}}}]}`, schema.Gemini,
+		`{"anyOf":[{"type":"object","description":"D","properties":{"id":{"type":"integer"},"a":{"type":"string"}},"required":["id"]},` +
+			`{"type":"object","properties":{"id":{"type":"integer"},"b":{"type":"string"}},"required":["id","b"]}]}`, "", ""},
+	"Gemini: alternatives that only constrain": {`{properties: {a: {type: string}}, anyOf: [{required: [a]}, {required: [b]}]}`, schema.Gemini,
+		`{"type":"object","properties":{"a":{"type":"string"}}}`, `{}`, "missing property"},
+	"Gemini: a type from the keywords": {`{minimum: 1}`, schema.Gemini, `{"type":"number","minimum":1}`, "", ""},
+	"Gemini: a free-form object":       {`{type: object, description: Labels.}`, schema.Gemini, `{"type":"string","description":"Labels. A JSON object, written as JSON text."}`, "", ""},
+	"look-ahead":                       {`{type: string, pattern: '^(?!x)', maxLength: 1}`, schema.Portable, `{"type":"string","maxLength":1}`, `"ab"`, "maxLength"},
+	"Unicode classes":                  {`{type: string, pattern: '^\p{L}+$'}`, schema.Portable, `{"type":"string"}`, `"1"`, "does not match pattern"},
+	"a plain pattern":                  {`{pattern: '^(?:a|b)$'}`, schema.Portable, `{"pattern":"^(?:a|b)$"}`, "", ""},
 	"rare keywords": {`{type: object, patternProperties: {'^x-': {type: string}}, additionalProperties: false, not: {required: [x-a]}}`, schema.Portable,
 		`{"type":"object","properties":{}}`, `{"x-a":""}`, "not"},
 	"the closest alternative": {`{anyOf: [{type: string}, {properties: {k: {const: a}}}, {required: [n], properties: {k: {const: b}}}]}`, schema.Full,
@@ -153,6 +163,9 @@ func FuzzRead(f *testing.F) {
 			if err := mcptest.CheckSchema(s.AppendJSON(nil, profile)); err != nil {
 				t.Fatalf("%s: %v", s.AppendJSON(nil, profile), err)
 			}
+		}
+		if err := mcptest.CheckGemini(s.AppendJSON(nil, schema.Gemini)); err != nil {
+			t.Fatalf("%s: %v", s.AppendJSON(nil, schema.Gemini), err)
 		}
 		if gjson.Valid(value) && strings.Contains(fmt.Sprint(check(s, value)), "cannot be used") {
 			t.Fatal(check(s, value))

@@ -92,6 +92,12 @@ func (w *writer) schema(s *Schema, level int) {
 func (w *writer) body(s *Schema, level int) {
 	isScalar := !s.accepts.Has(Object|Array) && w.depth > 0 // its alternatives are its values
 	cut := w.profile != Full && (level >= w.depth && !isScalar || len(w.path) > deepest || slices.Contains(w.path, s.shape))
+	w.path = append(w.path, s.shape)
+	defer func() { w.path = w.path[:len(w.path)-1] }()
+	if w.profile == Gemini {
+		w.geminiBody(s, level, cut)
+		return
+	}
 	w.types(s, cut)
 	for _, field := range s.keywords {
 		w.keyword(field.Key, field.Value, level)
@@ -99,13 +105,11 @@ func (w *writer) body(s *Schema, level int) {
 	if w.profile == Full {
 		w.rare(s, level)
 	}
-	w.path = append(w.path, s.shape)
 	w.items(s, level, cut)
 	if !cut {
 		w.members(s, level)
 		w.union(s, level)
 	}
-	w.path = w.path[:len(w.path)-1]
 }
 
 // published returns the types to declare. Where the alternatives are left out,
@@ -122,14 +126,9 @@ func (w *writer) types(s *Schema, cut bool) {
 	if types == Any || types == 0 {
 		return
 	}
-	if w.profile == Gemini && types.Has(Null) {
-		w.literal("nullable", "true")
-		types &^= Null
-	}
-	switch names := types.names(); {
-	case len(names) == 1, len(names) > 1 && w.profile == Gemini:
+	if names := types.names(); len(names) == 1 {
 		w.member("type", names[0])
-	case len(names) > 1:
+	} else {
 		w.strings("type", names)
 	}
 }
@@ -149,30 +148,9 @@ func (w *writer) keyword(name string, value *document.Node, level int) {
 	case w.profile == Full:
 	case known.profile == Full, name == "pattern" && (unportable.MatchString(value.Text) || !checkable(value.Text)):
 		return
-	case w.profile == Gemini:
-		if name, value = forGemini(name, value); value == nil {
-			return
-		}
 	}
 	w.key(name)
 	w.out = value.AppendJSON(w.out)
-}
-
-// forGemini reduces a keyword: Gemini takes enums of strings only, and one format.
-func forGemini(name string, value *document.Node) (string, *document.Node) {
-	if name == "const" {
-		name, value = "enum", document.NewArray(value)
-	}
-	switch {
-	case keywords[name].profile != Gemini, name == "format" && value.Text != "date-time":
-		return name, nil
-	case name == "enum" && typesOfValues(value.Items...)&^Null != String:
-		return name, nil
-	case name == "enum":
-		isNull := func(item *document.Node) bool { return !item.IsSet() }
-		return name, document.NewArray(slices.DeleteFunc(slices.Clone(value.Items), isNull)...)
-	}
-	return name, value
 }
 
 func (w *writer) items(s *Schema, level int, cut bool) {
@@ -185,8 +163,6 @@ func (w *writer) items(s *Schema, level int, cut bool) {
 	case s.items != nil && !s.hasRare("prefixItems") && (!cut || !s.items.accepts.Has(Array) || s.items.isLeaf()):
 		w.key("items")
 		w.schema(s.items, level)
-	case w.profile == Gemini:
-		w.literal("items", `{"type":"string"}`)
 	default:
 		w.literal("items", "{}")
 	}
@@ -204,21 +180,24 @@ func (p Property) cost() int {
 }
 
 func (w *writer) members(s *Schema, level int) {
-	closed := s.additional != nil && s.additional.types == 0
+	closed := s.isClosed()
 	if len(s.properties) > 0 || closed {
 		w.key("properties")
 		w.open('{')
 		for _, property := range s.properties {
 			if property.Schema.types != 0 || w.profile == Full {
 				w.key(property.Name)
-				w.schema(property.Schema, level+property.cost())
+				w.memberOf(s, property.Schema, level+property.cost())
 			}
 		}
 		w.close('}')
 	}
 	required := s.required
 	if w.profile == Gemini {
-		required = slices.DeleteFunc(slices.Clone(required), func(name string) bool { return s.property(name) == nil })
+		required = slices.DeleteFunc(slices.Clone(required), func(name string) bool {
+			property := s.property(name)
+			return property == nil || property.Schema.types == 0
+		})
 	}
 	if len(required) > 0 {
 		w.strings("required", required)
@@ -230,8 +209,22 @@ func (w *writer) members(s *Schema, level int) {
 		w.literal("additionalProperties", "false")
 	default:
 		w.key("additionalProperties")
-		w.schema(s.additional, level+optionalCost)
+		w.memberOf(s, s.additional, level+optionalCost)
 	}
+}
+
+// memberOf writes the schema of a member of s. Only the validator is told that a
+// PATCH takes null: a model that saw it offered would send it for what it means to leave alone.
+func (w *writer) memberOf(s, member *Schema, level int) {
+	if !w.checking || !s.clears(member) {
+		w.schema(member, level)
+		return
+	}
+	w.open('{')
+	w.literal("if", `{"type":"null"}`)
+	w.key("else")
+	w.schema(member, level)
+	w.close('}')
 }
 
 func (w *writer) union(s *Schema, level int) {
@@ -242,11 +235,6 @@ func (w *writer) union(s *Schema, level int) {
 	case w.profile == Full:
 		w.schemas("anyOf", s.union, level)
 	case s.enum != nil: // which says it all
-	case w.profile == Gemini:
-		isNull := func(s *Schema) bool { return s.types == Null }
-		if union := slices.DeleteFunc(slices.Clone(s.union), isNull); len(union) > 0 {
-			w.schemas("anyOf", union, level)
-		}
 	default:
 		w.schemas("anyOf", s.union, level)
 	}

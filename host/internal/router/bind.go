@@ -29,7 +29,7 @@ func Direct(home *config.Route, template string) *Binding {
 
 // Match matches the filled template against the bound route alone. It fails
 // when an argument does not fit the route's regular expression.
-func (b *Binding) Match(path []byte, m *Match) bool { return b.entry.matchPath(path, m) }
+func (b *Binding) Match(path []byte, m *Match) bool { return b.entry.matchFilled(path, m) }
 
 // KeepRivals drops all but the accepted ones of the routes that Rival can name.
 func (b *Binding) KeepRivals(accept func(*config.Route) bool) {
@@ -40,7 +40,7 @@ func (b *Binding) KeepRivals(accept func(*config.Route) bool) {
 // template, as /users/admin is to /users/{id}, or nil.
 func (b *Binding) Rival(path []byte) *config.Route {
 	for _, e := range b.rivals {
-		if e.matchPath(path, &Match{}) {
+		if e.matchFilled(path, &Match{}) {
 			return e.route
 		}
 	}

@@ -45,7 +45,8 @@ type restTool struct {
 
 var toolMethods = []string{
 	fasthttp.MethodGet, fasthttp.MethodPost, fasthttp.MethodPut, fasthttp.MethodPatch, fasthttp.MethodDelete,
-	fasthttp.MethodHead, fasthttp.MethodOptions,
+	fasthttp.MethodHead, fasthttp.MethodOptions, fasthttp.MethodTrace,
+	"QUERY", "SEARCH", "REPORT", "COPY", "MOVE", "LINK", "UNLINK", "LOCK", "UNLOCK", "PURGE", "MKCOL", "PROPFIND", "PROPPATCH",
 }
 
 // newRESTTool returns a source's tool as the listener serves it on route, or nil after a mistake.
