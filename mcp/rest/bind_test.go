@@ -155,6 +155,15 @@ func TestBind(t *testing.T) {
 	}
 }
 
+func TestAPatchListsWhatANestedObjectRequires(t *testing.T) {
+	for mediaType, want := range map[string]int{"application/json": 1, "application/merge-patch+json": 0} {
+		tool := compile(t, define(t, patch(body(mediaType, `{required: [a], properties: {a: {required: [x]}}}`))), rest.Options{})
+		if listing := string(tool.Listing(modern)); strings.Count(listing, `"required":["x"]`) != want || strings.Contains(listing, `["a"]`) {
+			t.Errorf("%s: the listing is %s", mediaType, listing)
+		}
+	}
+}
+
 func TestHeadersAndCookies(t *testing.T) {
 	tool := compile(t, define(t, `
 responses: {200: {content: {application/xml: {}, application/vnd.api+json: {}}}}

@@ -99,7 +99,7 @@ func (c *compiler) offer(contentType string, media *document.Node) *argument {
 	s, mediaType := c.readSchema(c.schemas, media.Get("schema")), essence(contentType)
 	b := &body{contentType: contentType, isPatch: strings.EqualFold(c.def.Method, fasthttp.MethodPatch)}
 	if b.isPatch {
-		s = c.schemas.AsPatch(s)
+		s = c.schemas.AsPatch(s, strings.HasSuffix(mediaType, "merge-patch+json"))
 	}
 	isWildcard := strings.Contains(mediaType, "*")
 	hasFields := s.Accepts().Has(schema.Object)

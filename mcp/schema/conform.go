@@ -204,7 +204,7 @@ func (m *mender) object(s *Schema, object gjson.Result, depth int) {
 		if property != nil {
 			if member = property.Schema; property.Required {
 				required++
-			} else if !s.inPatch && member.IsFiller(value) {
+			} else if s.patchPlace == notInPatch && member.IsFiller(value) {
 				return true
 			}
 		} else if meant.additional != nil && meant.rare == nil {

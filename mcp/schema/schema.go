@@ -67,10 +67,10 @@ type Schema struct {
 
 	readOnly   bool
 	binary     bool
-	inPatch    bool    // null clears a member, and no member is dropped as filler
-	intricate  bool    // has assertions that only the library checks
-	fileUnion  bool    // each alternative is a file, a list of files or null, and one is a file
-	unionItems *Schema // of the first alternative that has items
+	patchPlace patchPlace // in a PATCH, null clears a member, and no member is dropped as filler
+	intricate  bool       // has assertions that only the library checks
+	fileUnion  bool       // each alternative is a file, a list of files or null, and one is a file
+	unionItems *Schema    // of the first alternative that has items
 
 	// plans is set where a schema may be far larger inlined than written. It
 	// remembers what fitted, since many operations share their schemas.

@@ -199,7 +199,7 @@ func (w *writer) members(s *Schema, level int) {
 			return property == nil || property.Schema.types == 0
 		})
 	}
-	if len(required) > 0 {
+	if len(required) > 0 && (!w.checking || s.patchPlace != patchNested) {
 		w.strings("required", required)
 	}
 	switch {

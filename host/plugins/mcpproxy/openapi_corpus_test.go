@@ -120,6 +120,9 @@ func checkRequest(op *openapi.Operation, arguments gjson.Result, seen hosttest.S
 	if err := checkValues(arguments, request, inPath, seen.Body); err != nil || doc == nil || op.Name == "ImageBuild" {
 		return err
 	}
+	if op.Method == http.MethodPatch && seen.Body == "{}" {
+		return nil // a PATCH leaves it to the API to insist on its required members
+	}
 	item := doc.Paths.Value(op.Path)
 	err = openapi3filter.ValidateRequest(request.Context(), &openapi3filter.RequestValidationInput{
 		Request: request, PathParams: inPath,
