@@ -110,6 +110,12 @@ func (c *Client) Call(ctx context.Context, tool string, arguments []byte) ([]byt
 	return result, err
 }
 
+// Read returns the result of resources/read.
+func (c *Client) Read(ctx context.Context, uri string) ([]byte, error) {
+	result, _, err := c.prepared(wire.Ask(&c.base, mcp.MethodReadResource, `{"uri":`+wire.Quote(uri)+`}`)).Send(ctx, new(mcp.Request))
+	return result, err
+}
+
 // Text returns what a tool's result says, for a person to read.
 func Text(result []byte) string {
 	var lines []string

@@ -1,5 +1,6 @@
 // Package narrow keeps tools' results small: it runs a caller's jq expression
-// on a result, and shortens one that is over a size, saying so.
+// on a result, and shortens one that is over a size, saying so. Binary content
+// that does not fit is offered as a link.
 //
 // It works on what a server has answered, so it can show nothing that the
 // caller would not have got. The package may import mcp and its proxy.
@@ -25,6 +26,9 @@ const (
 	ArgumentSchema = `{"type":"string","description":"Optional jq expression run on the result, to return only what you need."}`
 	// MinSize is the least size that has room for a shortened result and its marks.
 	MinSize = 1024
+
+	// methodTaskResult fetches the result of a call that ran as a task.
+	methodTaskResult = "tasks/result"
 )
 
 // JQ runs expressions that nobody vouches for.
@@ -40,21 +44,31 @@ type Handler struct {
 	Next mcp.Handler
 	// JQ is nil where calls may carry no expression.
 	JQ JQ
-	// MaxSize is the most bytes of a result's text, and of its structuredContent:
-	// at least MinSize, or 0 for any.
+	// MaxSize is the most bytes of a result's text and binary content, and of its
+	// structuredContent: at least MinSize, or 0 for any.
 	MaxSize int
+	// Downloads keeps the binary content that is over MaxSize. It is needed with one.
+	Downloads *Downloads
+	// Endpoint tells apart the handlers that share Downloads. A link opens only
+	// where it was given out, and so only past the same guards.
+	Endpoint string
 }
 
-// ServeMCP implements mcp.Handler.
+// ServeMCP implements mcp.Handler. It needs the request's Caller.
 func (h *Handler) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
-	if req.Method == mcp.MethodCallTool {
+	switch {
+	case req.Method == mcp.MethodCallTool, req.Method == methodTaskResult:
 		return h.call(ctx, req)
+	case req.Method == mcp.MethodListTools:
+		response := h.Next.ServeMCP(ctx, req)
+		if response.Result != nil {
+			response.Result = proxy.EditTools(response.Result, func(tool gjson.Result) string { return string(h.listed([]byte(tool.Raw))) })
+		}
+		return response
+	case h.MaxSize > 0 && req.IsRequest():
+		return h.serveWithResources(ctx, req)
 	}
-	response := h.Next.ServeMCP(ctx, req)
-	if req.Method == mcp.MethodListTools && response.Result != nil {
-		response.Result = proxy.EditTools(response.Result, func(tool gjson.Result) string { return string(h.listed([]byte(tool.Raw))) })
-	}
-	return response
+	return h.Next.ServeMCP(ctx, req)
 }
 
 // Listed returns tools' objects as h lists them.
@@ -78,6 +92,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.Request) mcp.Response {
 	if err != nil {
 		return mcp.ToolError(fmt.Sprintf("The tool was not called, because %s %v", Argument, err))
 	}
+	owner := h.ownerOf(req) // before the next handler learns more of the caller than a later read would
 	response := h.Next.ServeMCP(ctx, req)
 	if response.ToolFailed {
 		expression = "" // it was written for a success, and would hide the cause
@@ -93,6 +108,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.Request) mcp.Response {
 		h.filter(r, expression)
 	}
 	h.shorten(r)
+	h.linkBinaries(r, owner, req.Version)
 	response.Result = r.encode(req.Version)
 	return response
 }

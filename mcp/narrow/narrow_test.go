@@ -19,19 +19,19 @@ import (
 func narrowed(result string, size int) gjson.Result {
 	server := mcp.HandlerFunc(func(context.Context, *mcp.Request) mcp.Response { return mcp.Response{Result: []byte(result)} })
 	req := &mcp.Request{Message: mcp.Message{Method: mcp.MethodCallTool}, Version: mcp.Version20251125}
-	return gjson.ParseBytes((&Handler{Next: server, MaxSize: size}).ServeMCP(context.Background(), req).Result)
+	return gjson.ParseBytes((&Handler{Next: server, MaxSize: size, Downloads: new(Downloads)}).ServeMCP(context.Background(), req).Result)
 }
 
 func shortened(text string, size int) string {
 	return narrowed(`{"content":[`+wire.TextBlock(text)+`]}`, size).Get("content.0.text").Str
 }
 
-func list(items int) string {
+func itemList(items int) string {
 	return `{"items":[` + strings.Repeat(`{"id":12345678901234567890,"name":"Zoë","tags":["a"]},`, items-1) + `{"id":null,"rare":true}],"next":"cursor-2"}`
 }
 
 func TestListKeepsWholeItemsItsCursorAndItsShape(t *testing.T) {
-	got := gjson.Parse(shortened(list(20), MinSize))
+	got := gjson.Parse(shortened(itemList(20), MinSize))
 	items := got.Get("data.items").Array()
 	if want := fmt.Sprintf("… %d more items", 20-len(items)+1); items[len(items)-1].Str != want || items[0].Get("id").Raw != "12345678901234567890" {
 		t.Errorf("the items are %s, and should end in %q", items, want)
@@ -54,7 +54,7 @@ func TestOnlyWhatIsOverTheSizeChanges(t *testing.T) {
 		t.Errorf("JSON that fits without its white space became %q", got)
 	}
 	for _, result := range []string{
-		`{"content":[{"type":"image","mimeType":"image/png","data":"` + strings.Repeat("AAAA", MinSize) + `"}]}`,
+		`{"content":[{"type":"image","mimeType":"image/png","data":"` + strings.Repeat("AAAA", MinSize/4) + `"}]}`,
 		`{"resultType":"input_required","requestState":"` + exact + `"}`,
 	} {
 		if got := narrowed(result, MinSize).Raw; got != result {
@@ -66,7 +66,7 @@ func TestOnlyWhatIsOverTheSizeChanges(t *testing.T) {
 func TestEveryPartOfAResultIsHeldToTheSize(t *testing.T) {
 	const image = `{"type":"image","mimeType":"image/png","data":"AAAA"}`
 	file := `{"type":"resource","resource":{"uri":"file:///a","text":"` + strings.Repeat(`line\n`, 1000) + `"}}`
-	got := narrowed(`{"content":[`+wire.TextBlock("saved")+`,`+image+`,`+file+`],"structuredContent":`+list(100)+`,"isError":true,"_meta":{"a":1}}`, 2000)
+	got := narrowed(`{"content":[`+wire.TextBlock("saved")+`,`+image+`,`+file+`],"structuredContent":`+itemList(100)+`,"isError":true,"_meta":{"a":1}}`, 2000)
 	text := got.Get("content.0.text").Str
 	if gjson.Get(text, "data.0").Str != "saved" || !strings.HasSuffix(gjson.Get(text, "data.1").Str, "more bytes") || len(text) > 2000 {
 		t.Errorf("the text is %s", text)
@@ -123,7 +123,7 @@ func TestShortenedJSONIsValidMarkedAndWithinTheSize(t *testing.T) {
 // shapes returns replies of about size bytes that each strain another part.
 func shapes(size int) map[string]string {
 	return map[string]string{
-		"list":    list(size / 55),
+		"list":    itemList(size / 55),
 		"numbers": "[" + strings.Repeat("1,", size/2) + "1]",
 		"members": "{" + strings.Repeat(`"key":1,`, size/8) + `"last":1}`,
 		"deep":    strings.Repeat(`{"a":[`, 4000) + `"` + strings.Repeat("x", size) + `"` + strings.Repeat("]}", 4000),

@@ -22,10 +22,13 @@ func newCallCommand() *cobra.Command {
 		Use:   "call URL [TOOL [JSON]]",
 		Short: "Call a tool on any MCP server",
 		Long: `Calls a tool with a JSON object of arguments, or - to read one from standard
-input, and prints the text of the result. A tool's error goes to standard error,
-with exit status 1. Without a tool, it lists the server's tools.`,
+input, and prints the text of the result. If the result holds a file or an image,
+and standard output is not a terminal, the bytes go there and the text to standard
+error. A tool's error goes to standard error, with exit status 1. Without a tool,
+it lists the server's tools.`,
 		Example: `  sluice call http://localhost:8000/mcp
-  sluice call http://localhost:8000/mcp get-user '{"path_id":"7"}' -H 'apikey: my-key'`,
+  sluice call http://localhost:8000/mcp get-user '{"path_id":"7"}' -H 'apikey: my-key'
+  sluice call http://localhost:8000/mcp get-report > report.pdf`,
 		Args: cobra.RangeArgs(1, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			arguments, err := argumentsOf(cmd, args)
@@ -45,6 +48,11 @@ with exit status 1. Without a tool, it lists the server's tools.`,
 			result, err := session.Call(ctx, args[1], arguments)
 			if err != nil {
 				return err
+			}
+			if !asJSON && !isTerminal(cmd.OutOrStdout()) && !gjson.GetBytes(result, "isError").Bool() {
+				if files, texts := splitContent(result); files != nil {
+					return writeFile(ctx, cmd, session, files, texts)
+				}
 			}
 			return printResult(cmd.OutOrStdout(), result, asJSON)
 		},

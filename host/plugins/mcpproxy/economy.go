@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/jq"
+	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/narrow"
 	"github.com/sluice/sluice/mcp/schema"
 	"github.com/sluice/sluice/mcp/toolsearch"
@@ -86,11 +87,14 @@ func (in *instance) shownHeaders(source *instance) func(name string) bool {
 func (e *endpoint) economize(tools *restTools, remote bool) (listed func([][]byte) [][]byte) {
 	search := toolsearch.Options{Server: e.handler, Private: tools.private || remote, ArgumentsAsText: e.profileFor(e.instance) == schema.Gemini}
 	if e.Server.narrows() {
-		narrowing := &narrow.Handler{Next: e.handler, MaxSize: e.Server.resultSize()}
+		narrowing := &narrow.Handler{Next: e.handler, MaxSize: e.Server.resultSize(), Downloads: e.downloads(), Endpoint: e.route.ID}
 		if e.Server.ResultFilter {
 			narrowing.JQ, search.Common = e.callerJQ(), map[string]string{narrow.Argument: narrow.ArgumentSchema}
 		}
-		e.handler, listed = narrowing, narrowing.Listed
+		listed, e.handler = narrowing.Listed, mcp.HandlerFunc(func(ctx context.Context, req *mcp.Request) mcp.Response {
+			req.Caller = e.callerOf(plugin.From(ctx))
+			return narrowing.ServeMCP(ctx, req)
+		})
 	}
 	if !e.Server.ToolSearch {
 		if len(tools.sorted) > manyTools {
@@ -109,6 +113,16 @@ func (e *endpoint) economize(tools *restTools, remote bool) (listed func([][]byt
 // fingerprint changes when a setting does that shows in the listing.
 func (c *EconomyConfig) fingerprint() string {
 	return fmt.Sprint(c.ToolSearch, c.ResultFilter, c.narrows())
+}
+
+type downloadsKey struct{}
+
+// downloads returns the binary results that wait to be read, of all endpoints.
+func (in *instance) downloads() *narrow.Downloads {
+	return plugin.Shared(in.setup.Load, downloadsKey{}, func() (*narrow.Downloads, func()) {
+		downloads := new(narrow.Downloads)
+		return downloads, downloads.Close
+	})
 }
 
 // callerJQ runs callers' expressions, in one sandbox for all endpoints.
