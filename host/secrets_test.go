@@ -69,3 +69,31 @@ func TestAnEchoInUTF16IsMasked(t *testing.T) {
 		}
 	}
 }
+
+func TestMaskingSparesPlainValuesAndKeepsJSON(t *testing.T) {
+	const reply = `{"key":"PLATFORM-12","created_at":1,"team":"BACKOFFICE","appid":%s,"next":"?sig=%s"}`
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.(http.Flusher).Flush()
+		fmt.Fprintf(w, reply, r.FormValue("appid"), strings.ToUpper(r.FormValue("sig")))
+	})
+	g := hosttest.New(t, host.Options{})
+	g.Env["DECK_TEAM_KEY"] = "BACKOFFICE"
+	g.Load(`
+services:
+- url: %q
+  plugins: [{name: request-transformer, config: {add: {querystring: ["appid:12345678", "sig:Zq81LmXw0PbT7vKd"]}}}]
+  routes:
+  - paths: [/plain]
+  - paths: [/mcp]
+    plugins:
+    - name: ai-mcp-proxy
+      config:
+        mode: conversion-listener
+        tools: [{name: t, description: d, query: {projectKey: PLATFORM, sort_key: created_at, team: '${{ env "DECK_TEAM_KEY" }}'}}]`, api.URL)
+	want := fmt.Sprintf(reply, "11111111", "REDACTED")
+	g.Do("GET", "/plain", "").WantBody(t, want)
+	if got := g.Call("/mcp", "t", "{}").Text(); got != want {
+		t.Errorf("a tool gives %s", got)
+	}
+}

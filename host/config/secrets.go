@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice/sluice/host/internal/secret"
 )
 
 // secrets are the values that came from outside the files.
@@ -74,7 +76,7 @@ func (p *parser) variable(name string) (string, error) {
 	}
 	p.config.secrets.variables[value] = name
 	p.config.secrets.add(value, "$"+name)
-	if endsInCredentialName(name) {
+	if endsInCredentialName(name) && secret.IsSecret(name, value) {
 		p.config.secrets.credentials[value] = true
 	}
 	return value, nil

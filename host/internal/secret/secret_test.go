@@ -4,7 +4,6 @@ import (
 	"io"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/sluice/sluice/host/internal/secret"
 )
@@ -28,16 +27,41 @@ func TestEchoesAreMasked(t *testing.T) {
 		{"key", "a/b<c\"defg", false, `a\/b<c\"defg a/b\u003cc\"defg`, "REDACTED REDACTED"},
 		{"Authorization", "Bearer tok_123456", false, "bad token tok_123456", "bad token REDACTED"},
 		{"Authorization", "Basic dXNlcjpodW50ZXIyMjI=", false, "dXNlcjpodW50ZXIyMjI= user hunter222", "REDACTED user REDACTED"},
+		{"key", "AbCd1234-Zoë", false, "abcd1234-zoë ABCD1234-ZOË", "REDACTED REDACTED"},
+		{"password", "open sesame!", false, "open+sesame! open+sesame%21", "REDACTED REDACTED"},
+		{"key", "ab+cd/1234", false, "ab cd/1234", "REDACTED"},
+		{"key", "nabc12345", false, `"a\nabc12345"`, `"a\nREDACTED"`},
 		{"Cookie", "theme=midnight; session=s3cr3t-value", false, "midnight s3cr3t-value", "midnight REDACTED"},
 	} {
 		set := secret.Of(c.name, c.value, c.vault)
-		if got := set.HideString(c.echo); got != c.want {
+		if got := hide(t, set, c.echo); got != c.want {
 			t.Errorf("%s=%s: got %q, want %q", c.name, c.value, got, c.want)
 		}
-		got, err := io.ReadAll(set.HideStream(io.NopCloser(iotest.OneByteReader(strings.NewReader(c.echo)))))
-		if err != nil || string(got) != c.want {
-			t.Errorf("%s=%s, byte by byte: got %q, %v; want %q", c.name, c.value, got, err, c.want)
+	}
+}
+
+func TestWhichValuesAreSecrets(t *testing.T) {
+	generated := []string{"Zq81LmXw0PbT7vKd", "9f8b2c71d04e", "xKqPzRmWvBnT", "qzkxwvbnrtpl", "48213907", "4821-9932-1177-0043", "550e8400-e29b-41d4-a716-446655440000", "hunter2hunter2"}
+	plain := []string{"PLATFORM", "created_at", "createdAt", "PLATFORM-12", "2024-01-15", "reports/summary.pdf", "Straßenname"}
+	for _, c := range []struct {
+		names            string
+		generated, plain bool
+	}{
+		{"key api_key apiKey X-API-Key Ocp-Apim-Subscription-Key password X-Passcode jwt Authorization appid", true, true},
+		{"projectKey sort_key X-Shop-Key auth_type sig pwd pass session sessionId code --db-pass", true, false},
+		{"product_code design bypass database_id author keywords", false, false},
+	} {
+		for name := range strings.FieldsSeq(c.names) {
+			for i, value := range append(generated, plain...) {
+				want := c.generated && i < len(generated) || c.plain
+				if got := secret.Of(name, value, false).In([]byte(value)); got != want {
+					t.Errorf("%s=%s: masked is %v", name, value, got)
+				}
+			}
 		}
+	}
+	if len(secret.Of("Accept", "application/vnd.github.v3+json", false)) > 0 {
+		t.Error("a media type was taken for a credential")
 	}
 }
 
@@ -57,9 +81,8 @@ func FuzzStreamHidesAsMuchAsAWholeBody(f *testing.F) {
 	f.Add("a=a/b<c\"defg; b=aaaaaaaab", `a\/b<c\"defg aaaaaaaaab`)
 	f.Fuzz(func(t *testing.T, value, echo string) {
 		set := secret.Of("key", value, false)
-		got, err := io.ReadAll(set.HideStream(io.NopCloser(iotest.OneByteReader(strings.NewReader(echo)))))
-		if err != nil || set.In(got) && !set.In(set.Hide([]byte(echo))) || !set.In([]byte(echo)) && string(got) != echo {
-			t.Fatalf("got %q, %v", got, err)
+		if got := hide(t, set, echo); !set.In([]byte(echo)) && got != echo {
+			t.Fatalf("got %q", got)
 		}
 	})
 }

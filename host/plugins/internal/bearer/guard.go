@@ -118,9 +118,7 @@ func (g *Guard) authenticate(call *plugin.Call) error {
 		}
 	}
 	// Only now, or a stranger could choose any text of a log record to be masked.
-	if len(token) >= secret.MinLength {
-		call.Secrets = append(call.Secrets, token)
-	}
+	call.Secrets = call.Secrets.AppendVerbatim(token)
 	identity := granted.Identity
 	if g.Exchange != nil {
 		identity.InboundClaims = granted.Claims
