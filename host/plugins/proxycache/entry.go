@@ -14,17 +14,17 @@ import (
 const maxBody = 4 << 20
 
 // entry is a reply as it is stored: when it came and when it expires, in Unix
-// milliseconds, how many writes its origin had had, then its HTTP header and its body.
+// milliseconds, its origin's generation, then its HTTP header and its body.
 type entry []byte
 
 const prefixSize = 24
 
-func newEntry(header, body []byte, lifetime time.Duration, writes uint64) entry {
+func newEntry(header, body []byte, lifetime time.Duration, generation uint64) entry {
 	now := time.Now()
 	e := make([]byte, 0, prefixSize+len(header)+len(body))
 	e = binary.BigEndian.AppendUint64(e, uint64(now.UnixMilli()))
 	e = binary.BigEndian.AppendUint64(e, uint64(now.Add(lifetime).UnixMilli()))
-	e = binary.BigEndian.AppendUint64(e, writes)
+	e = binary.BigEndian.AppendUint64(e, generation)
 	return append(append(e, header...), body...)
 }
 
@@ -36,8 +36,8 @@ func (e entry) age() time.Duration { return max(time.Since(e.time(0)), 0) }
 
 func (e entry) expires() time.Time { return e.time(8) }
 
-// writes is counted before the reply is asked for, so one that a write overtook is stale too.
-func (e entry) writes() uint64 { return binary.BigEndian.Uint64(e[16:]) }
+// generation is read before the reply is asked for, so one that a write overtook is stale too.
+func (e entry) generation() uint64 { return binary.BigEndian.Uint64(e[16:]) }
 
 // restore reports whether the entry could be read.
 func (e entry) restore(resp *fasthttp.Response) bool {

@@ -34,3 +34,25 @@ services: [{name: api, url: '%s', routes: [{name: api, paths: [/api]}]}]`
 	redis.Stop()
 	first.Do("GET", "/api", "", host).Want(t, 200, bypass)
 }
+
+func TestInteropEvictionRevivesNoStaleReply(t *testing.T) {
+	redis := hosttest.NewRedis(t)
+	g := hosttest.StartPlugin(t, "proxy-cache", "{strategy: redis, redis: "+redis.Settings+"}", counter(t))
+	evict := func() {
+		if n := redis.Eval(`return redis.call('DEL', unpack(redis.call('KEYS', 'sluice:cache:writes:*')))`); strings.TrimSpace(n) != "1" {
+			t.Fatalf("evicted %q keys", n)
+		}
+	}
+	g.Do("GET", "/api", "").Want(t, 200, miss)
+	g.Do("POST", "/api", "")
+	evict()
+	g.Do("GET", "/api", "").Want(t, 200, miss)
+	g.Do("GET", "/api", "").Want(t, 200, hit)
+
+	// A count of writes would be back at the entry's own after this.
+	g.Do("POST", "/api", "")
+	g.Do("GET", "/api", "").Want(t, 200, "X-Cache-Status: Refresh")
+	evict()
+	g.Do("POST", "/api", "")
+	g.Do("GET", "/api", "").Want(t, 200, "X-Cache-Status: Refresh")
+}

@@ -85,11 +85,11 @@ func (c *cache) around(call *plugin.Call, ex *plugin.Exchange, next func() error
 	if c.ResponseHeaders.Key {
 		call.HTTP.Response.Header.Set("X-Cache-Key", key.public())
 	}
-	stored, writes, err := c.store.get(key, originOf(ex))
+	stored, generation, err := c.store.get(key, originOf(ex))
 	if err != nil && !c.BypassOnErr {
 		return plugin.Refuse(fasthttp.StatusBadGateway, "the cache cannot be read: %v", err)
 	}
-	if stored != nil && stored.writes() == writes && asked.accept(stored) && stored.restore(&ex.Response) {
+	if stored != nil && stored.generation() == generation && asked.accept(stored) && stored.restore(&ex.Response) {
 		c.setStatus(call, "Hit")
 		if c.ResponseHeaders.Age {
 			call.HTTP.Response.Header.Set(fasthttp.HeaderAge, strconv.Itoa(int(stored.age().Seconds())))
@@ -108,10 +108,10 @@ func (c *cache) around(call *plugin.Call, ex *plugin.Exchange, next func() error
 		c.setStatus(call, "Bypass")
 	case stored != nil:
 		c.setStatus(call, "Refresh")
-		c.keep(key, ex, lifetime, writes)
+		c.keep(key, ex, lifetime, generation)
 	default:
 		c.setStatus(call, "Miss")
-		c.keep(key, ex, lifetime, writes)
+		c.keep(key, ex, lifetime, generation)
 	}
 	return nil
 }
@@ -131,11 +131,11 @@ func (c *cache) setStatus(call *plugin.Call, status string) {
 }
 
 // keep stores the reply: at once, or when it has streamed past whole.
-func (c *cache) keep(key key, ex *plugin.Exchange, lifetime time.Duration, writes uint64) {
+func (c *cache) keep(key key, ex *plugin.Exchange, lifetime time.Duration, generation uint64) {
 	header, secrets := ex.Response.Header.AppendBytes(nil), slices.Clone(ex.Secrets)
 	save := func(body []byte) {
 		if len(body) <= maxBody {
-			c.store.put(key, newEntry(secrets.Hide(header), secrets.Hide(body), lifetime, writes))
+			c.store.put(key, newEntry(secrets.Hide(header), secrets.Hide(body), lifetime, generation))
 		}
 	}
 	if ex.Stream == nil {

@@ -2,6 +2,7 @@ package proxycache
 
 import (
 	"encoding/hex"
+	"math/rand/v2"
 	"strconv"
 	"sync"
 	"time"
@@ -15,8 +16,8 @@ import (
 
 // store holds entries. One that is not there, or has expired, is nil.
 type store interface {
-	// get also returns how many writes the entry's origin has had.
-	get(k key, origin string) (e entry, writes uint64, err error)
+	// get also returns the generation of the entry's origin, which each write changes.
+	get(k key, origin string) (e entry, generation uint64, err error)
 	put(key, entry)
 	noteWrite(origin string)
 }
@@ -87,25 +88,45 @@ func sharedRedis(setup *plugin.Setup, settings redisconn.Settings) *redisStore {
 
 func redisKey(k key) string { return "sluice:cache:" + hex.EncodeToString(k[:]) }
 
-func writesKey(origin string) string { return "sluice:cache:writes:" + origin }
+func generationKey(origin string) string { return "sluice:cache:writes:" + origin }
+
+// newGeneration is random. A count would start again when Redis evicts it, and
+// come back to the values of stale entries.
+func newGeneration() uint64 { return uint64(rand.Int64()) }
 
 func (s *redisStore) get(k key, origin string) (entry, uint64, error) {
 	if _, owed := s.untold.LoadAndDelete(origin); owed {
 		s.noteWrite(origin)
+		if _, stillOwed := s.untold.Load(origin); stillOwed {
+			return nil, 0, redisconn.ErrDown
+		}
 	}
-	values, err := redis.ByteSlices(s.client.Do(func(conn redis.Conn) (any, error) { return conn.Do("MGET", redisKey(k), writesKey(origin)) }))
+	values, err := redis.ByteSlices(s.client.Do(func(conn redis.Conn) (any, error) { return conn.Do("MGET", redisKey(k), generationKey(origin)) }))
 	if err != nil || len(values) != 2 {
 		return nil, 0, redisconn.ErrDown
 	}
-	writes, _ := strconv.ParseUint(string(values[1]), 10, 64) // none before the first
-	if len(values[0]) < prefixSize {
-		return nil, writes, nil
+	generation, err := strconv.ParseUint(string(values[1]), 10, 64)
+	switch {
+	case err != nil: // there is none yet, or it was evicted, perhaps after a write
+		generation, err = s.startGeneration(origin)
+		return nil, generation, err
+	case len(values[0]) < prefixSize:
+		return nil, generation, nil
 	}
-	return values[0], writes, nil
+	return values[0], generation, nil
+}
+
+// startGeneration makes all of an origin's entries stale.
+func (s *redisStore) startGeneration(origin string) (uint64, error) {
+	generation := newGeneration()
+	if _, err := s.client.Do(func(conn redis.Conn) (any, error) { return conn.Do("SET", generationKey(origin), generation) }); err != nil {
+		return 0, redisconn.ErrDown
+	}
+	return generation, nil
 }
 
 func (s *redisStore) noteWrite(origin string) {
-	if _, err := s.client.Do(func(conn redis.Conn) (any, error) { return conn.Do("INCR", writesKey(origin)) }); err != nil {
+	if _, err := s.startGeneration(origin); err != nil {
 		s.untold.Store(origin, true)
 	}
 }
