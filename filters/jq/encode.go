@@ -70,8 +70,6 @@ func (e *encoder) value(v any, depth int) error {
 		e.out = append(e.out, v...)
 	case sealed:
 		e.out = append(e.out, v.text()...)
-	case record:
-		return e.record(v, depth)
 	case string:
 		e.string(v)
 	case []any:
@@ -121,19 +119,6 @@ func (e *encoder) object(object map[string]any, depth int) error {
 	}
 	e.members = e.members[:start]
 	return e.end('}', len(members), depth)
-}
-
-func (e *encoder) record(r record, depth int) error {
-	keys, _ := r[len(r)-1].([]any)
-	e.out = append(e.out, '{')
-	for i, key := range keys {
-		e.separate(i, depth+1)
-		e.out = append(e.out, key.(string)...)
-		if err := e.value(r[len(keys)-1-i], depth+1); err != nil {
-			return err
-		}
-	}
-	return e.end('}', len(keys), depth)
 }
 
 // separate writes what comes before element i of an array or object.

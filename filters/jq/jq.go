@@ -57,23 +57,30 @@ func Compile(source string, options Options) (*Program, error) {
 	if len(source) > MaxProgram {
 		return nil, fmt.Errorf("the program is longer than %d KiB", MaxProgram>>10)
 	}
-	query, err := gojq.Parse(source)
+	query, err := Parse(source)
 	if err != nil {
-		return nil, locate(source, err)
+		return nil, err
 	}
-	if query.Term == nil && query.Left == nil {
-		query.Term = identity().Term // as in jq, a program of definitions alone is `.`
-	}
-	bindOptionalKeys(query)
 	accumulateInPlace(query)
-	if !redefinesShortcuts(query) {
-		takeShortcuts(query, options.Verbatim())
-	}
 	program := &Program{options: options}
 	if program.code, err = gojq.Compile(inLoop(query), natives()...); err != nil {
 		return nil, err
 	}
 	return program, nil
+}
+
+// Parse returns a program's syntax tree, put right where gojq would read it
+// otherwise than jq does.
+func Parse(source string) (*gojq.Query, error) {
+	query, err := gojq.Parse(source)
+	if err != nil {
+		return nil, locate(source, err)
+	}
+	if query.Term == nil && query.Left == nil {
+		query.Term = identity().Term // a program of definitions alone is `.`
+	}
+	bindOptionalKeys(query)
+	return query, nil
 }
 
 // locate adds the line and column to a syntax error.

@@ -46,7 +46,6 @@ var natives = sync.OnceValue(func() []gojq.CompilerOption {
 		plain("_to_base32", toBase32),
 		plain("_from_base32", fromBase32),
 		gojq.WithFunction("_text", 1, maxArgs, text),
-		gojq.WithFunction("%record", 2, maxArgs, newRecord),
 		gojq.WithIterFunction("%inputs", 0, 0, inputs),
 		plain("%end", func(any) any { return endOfOutputs{} }),
 		plain("_parsed", parsed),

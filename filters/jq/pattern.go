@@ -91,8 +91,27 @@ func (p *pattern) compileBacktracking() (err error) {
 
 // isLinearOn reports whether Go's engine is the one for text.
 func (p *pattern) isLinearOn(text string) bool {
-	differs := p.hasLineEnds && strings.HasSuffix(text, "\n") || p.hasClasses && !isPlainASCII(text)
-	return p.linear != nil && (!differs || p.compileBacktracking() != nil) // syntax that only Go has
+	return p.linear != nil && (!p.differsOn(text) || p.compileBacktracking() != nil) // syntax that only Go has
+}
+
+func (p *pattern) differsOn(text string) bool {
+	return p.hasLineEnds && strings.HasSuffix(text, "\n") || p.hasClasses && !isPlainASCII(text)
+}
+
+// QuickTest returns test for one pattern, without gojq around it. The function
+// does not decide on a text that needs backtracking. Goroutines may share it.
+func QuickTest(source, flags string) func(text string) (found, decided bool) {
+	words := strings.Split(source, "|")
+	if flags == "" && !slices.ContainsFunc(words, func(word string) bool { return regexp.QuoteMeta(word) != word }) {
+		return func(text string) (found, decided bool) {
+			return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) }), true
+		}
+	}
+	p, err := compilePattern(source, flags)
+	return func(text string) (found, decided bool) {
+		decided = err == nil && p.linear != nil && !p.notEmpty && !p.differsOn(text)
+		return decided && p.linear.MatchString(text), decided
+	}
 }
 
 // isPlainASCII leaves out the vertical tab, which is no \s to Go.

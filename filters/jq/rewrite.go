@@ -117,25 +117,22 @@ func rewriteTerm(t *gojq.Term) {
 	suffixes := t.SuffixList
 	t.SuffixList = nil
 	switch {
-	case t.Type == gojq.TermTypeFunc && t.Func.Name == "_values_in_order":
-		t.SuffixList = suffixes // a shortcut, whose [] is in order already
-		return
 	case t.Type == gojq.TermTypeObject:
 		*t = *orderedObject(t.Object.KeyVals).Term
 	case t.Type == gojq.TermTypeString && len(t.Str.Queries) > 0 && len(t.Str.Queries) <= maxArgs:
 		*t = *call("_text", t.Str.Queries...).Term // one call, not a tostring and a + for each part
 	}
-	appendSuffixes(t, suffixes, func() *gojq.Query { return call("_each") })
+	appendSuffixes(t, suffixes)
 }
 
-// appendSuffixes gives t the suffixes, with a pipe to iterate in place of each [].
-func appendSuffixes(t *gojq.Term, suffixes []*gojq.Suffix, iterate func() *gojq.Query) {
+// appendSuffixes gives t the suffixes, with a pipe to _each in place of each [].
+func appendSuffixes(t *gojq.Term, suffixes []*gojq.Suffix) {
 	for i := 0; i < len(suffixes); i++ {
 		if !suffixes[i].Iter {
 			t.SuffixList = append(t.SuffixList, suffixes[i])
 			continue
 		}
-		each := iterate()
+		each := call("_each")
 		if i+1 < len(suffixes) && suffixes[i+1].Optional {
 			i++
 			each.Term.SuffixList = append(each.Term.SuffixList, suffixes[i]) // in a[]? the ? covers only []

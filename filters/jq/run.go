@@ -87,7 +87,7 @@ func (m *machine) print() error {
 		case endOfOutputs:
 			more = m.input.more()
 			continue
-		case record, string, sealed: // these spare the slow test for an interface
+		case string, sealed: // these spare the slow test for an interface
 		case error:
 			return explain(value)
 		}

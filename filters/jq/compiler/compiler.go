@@ -15,8 +15,6 @@ import (
 	"go/types"
 	"sync"
 
-	"github.com/itchyny/gojq"
-
 	"github.com/sluice/sluice/filters/jq"
 	"github.com/sluice/sluice/filters/jq/internal/gowasm"
 	"github.com/sluice/sluice/filters/jq/internal/wire"
@@ -32,7 +30,7 @@ type Program struct {
 // Translate takes a program that [jq.Compile] accepts. Its error says what in
 // the program needs gojq, in words that can follow "because".
 func Translate(source string, options jq.Options) (*Program, error) {
-	query, err := gojq.Parse(source)
+	query, err := jq.Parse(source)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,13 +32,6 @@ const (
 	maxNumeric = 4 << 10
 	// maxHostFunctions limits what one program makes the host compile.
 	maxHostFunctions = 64
-
-	maxPattern = 512 // bytes of a pattern, its flags or its replacement
-	// maxMatchSteps limits the size of a compiled pattern times that of the text,
-	// or times the square of that for a function that looks for every match.
-	maxMatchSteps = 1 << 22
-	maxScanSteps  = 1 << 26
-	matchTimeout  = 100 * time.Millisecond
 )
 
 var (
@@ -101,85 +93,6 @@ func (g *generator) byGojq(source string, limit int, timeout time.Duration) host
 		}
 		return program.Run(dst, argument, timeout)
 	}
-}
-
-// callWithPattern writes a call whose arguments are all plain to see.
-func (g *generator) callWithPattern(f *gojq.Func, c context, in operand, next continuation) string {
-	var texts []string // the pattern, and perhaps the flags
-	for i, arg := range f.Args {
-		text, constant := constantText(arg)
-		switch {
-		case len(arg.String()) > maxPattern:
-			return g.refuse("an argument of its %s is longer than %d bytes", f.Name, maxPattern)
-		case strings.HasSuffix(f.Name, "sub") && i == 1:
-			if !onlyReadsCaptures(arg) {
-				return g.refuse("it computes the replacement of %s", f.Name)
-			}
-		case !constant:
-			return g.refuse("it computes the pattern or the flags of %s", f.Name)
-		default:
-			texts = append(texts, text)
-		}
-	}
-	size, err := patternSize(texts[0])
-	if err != nil {
-		return g.refuse("its pattern %q is not valid", texts[0])
-	}
-	limit := int(math.Sqrt(float64(maxScanSteps / size)))
-	if f.Name == "test" {
-		limit = maxMatchSteps / size
-	}
-	function := g.addHostFunction(g.byGojq("["+f.String()+"]", limit, matchTimeout))
-	return g.attempt(c, goCall("CallHost", function, in.value), func(outputs operand) string {
-		if slices.Contains([]string{"test", "split", "sub", "gsub"}, f.Name) { // these have one output
-			return g.let(goCall("Element", outputs.value, "0"), next)
-		}
-		return g.iterate(c, outputs, next)
-	})
-}
-
-func patternSize(pattern string) (int, error) {
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return 0, err
-	}
-	compiled, err := syntax.Compile(parsed.Simplify())
-	if err != nil {
-		return 0, err
-	}
-	return len(compiled.Inst), nil
-}
-
-// bare returns the term of q if q is no more than that.
-func bare(q *gojq.Query) *gojq.Term {
-	if q.Term == nil || len(q.Term.SuffixList) > 0 || len(q.FuncDefs) > 0 {
-		return &gojq.Term{}
-	}
-	if q.Term.Type == gojq.TermTypeQuery {
-		return bare(q.Term.Query)
-	}
-	return q.Term
-}
-
-func constantText(q *gojq.Query) (string, bool) {
-	if t := bare(q); t.Type == gojq.TermTypeString && t.Str.Queries == nil {
-		return t.Str.Str, true
-	}
-	return "", bare(q).Type == gojq.TermTypeNull
-}
-
-// onlyReadsCaptures reports whether a replacement is made of text and of .name.
-func onlyReadsCaptures(q *gojq.Query) bool {
-	if q.Op == gojq.OpAdd && len(q.FuncDefs) == 0 {
-		return onlyReadsCaptures(q.Left) && onlyReadsCaptures(q.Right)
-	}
-	switch t := bare(q); t.Type {
-	case gojq.TermTypeIndex:
-		return t.Index.Name != ""
-	case gojq.TermTypeString:
-		return !slices.ContainsFunc(t.Str.Queries, func(part *gojq.Query) bool { return !onlyReadsCaptures(part) })
-	}
-	return false
 }
 
 // parseFloat takes the digits of a number with a fraction or an exponent.

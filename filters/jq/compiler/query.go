@@ -31,8 +31,6 @@ func (g *generator) query(q *gojq.Query, c context, in operand, next continuatio
 	switch {
 	case q.Term != nil:
 		return g.term(q.Term, len(q.Term.SuffixList), c, in, next)
-	case q.Left == nil: // as in jq, a program of definitions alone is `.`
-		return next(in)
 	case len(q.Patterns) > 0:
 		return g.bind(q.Left, q.Patterns, c, in, func(inner context) string { return g.query(q.Right, inner, in, next) })
 	case q.Op == gojq.OpPipe:

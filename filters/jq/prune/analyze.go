@@ -103,9 +103,6 @@ func (z *analyzer) term(t *gojq.Term, count int, out *need, in *scope) *need {
 		return z.term(t, count-1, ofEach(out), in)
 	case suffix.Index != nil:
 		target, input := z.index(suffix.Index, out, in)
-		if input != nil && count < len(t.SuffixList) && t.SuffixList[count].Optional {
-			target = everything // in a[b]?, gojq evaluates b on a
-		}
 		return z.union(input, z.term(t, count-1, target, in))
 	}
 	return z.term(t, count-1, out, in)

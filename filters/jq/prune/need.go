@@ -3,6 +3,7 @@ package prune
 import (
 	"maps"
 	"math"
+	"slices"
 )
 
 // need says how much of a value a program depends on. Nil is none of it, so a
@@ -106,10 +107,10 @@ const (
 // shape is a need worked out for the scanner. A nil shape is left out.
 type shape struct {
 	form    form
-	printed bool // the members without a shape go as JSON text
-	fields  map[string]*shape
-	lengths uint64 // a bit for the length of each key in fields, to spare most look-ups
-	other   *shape // of items, and of members not in fields
+	printed bool    // the members without a shape go as JSON text
+	fields  []field // sorted by key
+	hints   uint64  // the hint of each key in fields, to spare most searches
+	other   *shape  // of items, and of members not in fields
 	items   int
 }
 
@@ -132,26 +133,50 @@ func (z *analyzer) shape(n *need) *shape {
 	case !n.kind:
 		return &shape{form: asNull}
 	}
-	s := &shape{form: asOpen, printed: n.printed, items: n.items, fields: map[string]*shape{}}
+	s := &shape{form: asOpen, printed: n.printed, items: n.items}
 	if n.each != nil {
 		s.other = z.shape(z.item(n))
 	}
-	for key := range n.fields {
-		if field := z.shape(z.field(n, key)); field != nil {
-			s.fields[key] = field
-			s.lengths |= 1 << (len(key) % 64)
+	for _, key := range slices.Sorted(maps.Keys(n.fields)) {
+		if member := z.shape(z.field(n, key)); member != nil {
+			s.fields = append(s.fields, field{key, member})
+			s.hints |= hint(key)
 		}
 	}
 	return s
 }
 
 func (s *shape) member(key []byte) *shape {
-	if s.lengths&(1<<(len(key)%64)) != 0 {
-		if field, ok := s.fields[string(key)]; ok {
-			return field
+	if s.hints&hint(view(key)) == 0 {
+		return s.other
+	}
+	fields := s.fields
+	for len(fields) > 8 {
+		if half := len(fields) / 2; view(key) < fields[half].key {
+			fields = fields[:half]
+		} else {
+			fields = fields[half:]
+		}
+	}
+	for _, f := range fields {
+		if f.key == view(key) {
+			return f.shape
 		}
 	}
 	return s.other
+}
+
+type field struct {
+	key   string
+	shape *shape
+}
+
+// hint is one bit that depends on a key.
+func hint(key string) uint64 {
+	if key == "" {
+		return 1
+	}
+	return 1 << ((len(key)*5 + int(key[0])) & 63)
 }
 
 // item returns the shape of item i of an array.

@@ -8,7 +8,7 @@ import (
 
 // pack appends the tape of all values in body to dst.
 func (s *scanner) pack(dst, body []byte, root *shape) ([]byte, error) {
-	*s = scanner{in: body, out: dst, text: s.text, keyHashes: s.keyHashes[:0]}
+	*s = scanner{in: body, out: dst, text: s.text, keptKey: s.keptKey, oddBytes: hasOddBytes(body), keyHashes: s.keyHashes[:0]}
 	for i, more := s.space(0), true; more; more = i < len(body) {
 		end := s.value(i, root)
 		// Values may follow each other, as in JSON Lines, but 01 is not two.
@@ -25,7 +25,7 @@ func (s *scanner) pack(dst, body []byte, root *shape) ([]byte, error) {
 }
 
 func (s *scanner) value(i int, sh *shape) int {
-	c := s.peek(i)
+	c := peek(s.in, i)
 	switch {
 	case sh.form == asNull || c == 'n':
 		s.out = append(s.out, wire.Null)
@@ -34,10 +34,10 @@ func (s *scanner) value(i int, sh *shape) int {
 	case c == 'f':
 		s.out = append(s.out, wire.False)
 	case sh.form == asSealed:
-		at := s.begin(wire.Sealed)
-		i = s.seal(i)
-		s.endText(at)
-		return i
+		s.untidy = false
+		end := s.seal(i)
+		s.appendSealed(wire.Sealed, i, end, s.untidy)
+		return end
 	case c == '"':
 		end, text := s.string(i)
 		s.out = wire.AppendText(append(s.out, wire.String), text)
@@ -52,6 +52,19 @@ func (s *scanner) value(i int, sh *shape) int {
 		return s.array(i, sh)
 	}
 	return s.skip(i)
+}
+
+// string reads a string. Its text is valid until the next one is read.
+func (s *scanner) string(start int) (end int, text []byte) {
+	in := s.in
+	if peek(in, start) != '"' {
+		return s.fail(start), nil
+	}
+	if end = plainEnd(in, start+1); peek(in, end) == '"' && !s.oddBytes {
+		return end + 1, in[start+1 : end]
+	}
+	end = s.restOfString(end)
+	return end, s.decode(start, end)
 }
 
 func (s *scanner) array(i int, sh *shape) int {
@@ -69,36 +82,57 @@ func (s *scanner) array(i int, sh *shape) int {
 	return i
 }
 
+// run is neighbouring members that are passed on as one piece of text.
+type run struct {
+	start, end int // the end is 0 if there are none
+	untidy     bool
+}
+
 func (s *scanner) object(i int, sh *shape) int {
-	at, count := s.begin(wire.Object), 0
+	in, at, count := s.in, s.begin(wire.Object), 0
 	firstKey := len(s.keyHashes)
-	run := 0 // where the size of the open run of sealed members is, if there is one
-	var more bool
-	var key []byte
-	for i, more = s.enter(i, '}'); more; i, more = s.next(i, '}') {
-		i, key = s.string(i)
-		i = s.colon(i)
+	var passed run
+	i, more := s.enter(i, '}')
+	for more {
+		start := i
+		var key []byte
+		if i, key = s.string(i); isBare(in, i, ':') {
+			i++
+		} else {
+			i = s.colon(i)
+		}
 		if sh.printed {
 			s.noteKey(key)
 		}
 		switch member := sh.member(key); {
 		case member != nil:
+			if passed.end > 0 {
+				key = s.endRun(passed, key)
+				passed.end = 0
+			}
 			s.out = wire.AppendText(s.out, key)
 			i = s.value(i, member)
-			count, run = count+1, 0
+			count++
+			s.untidy = false
 		case sh.printed:
-			if run == 0 {
+			if passed.end == 0 {
 				s.out = wire.AppendText(s.out, key)
-				count, run = count+1, s.begin(wire.Members)
-			} else {
-				s.out = append(s.out, ',')
+				passed.start = start
+				count++
 			}
-			s.out = append(wire.AppendString(s.out, view(key)), ':')
 			i = s.seal(i)
-			s.endText(run)
+			passed.end, passed.untidy = i, s.untidy
 		default:
 			i = s.skip(i)
 		}
+		if isBare(in, i, ',') {
+			i++
+		} else {
+			i, more = s.next(i, '}')
+		}
+	}
+	if passed.end > 0 {
+		s.endRun(passed, nil)
 	}
 	if sh.printed {
 		s.checkKeys(firstKey)
@@ -107,13 +141,15 @@ func (s *scanner) object(i int, sh *shape) int {
 	return i
 }
 
-// seal copies one value as compact JSON.
-func (s *scanner) seal(i int) int {
-	s.sealing, s.copied = true, i
-	i = s.skip(i)
-	s.copyUpTo(i)
-	s.sealing = false
-	return i
+// endRun writes a run. It returns the key that follows, whose decoded text that
+// might overwrite.
+func (s *scanner) endRun(r run, key []byte) []byte {
+	if r.untidy || s.oddBytes {
+		s.keptKey = append(s.keptKey[:0], key...)
+		key = s.keptKey
+	}
+	s.appendSealed(wire.Members, r.start, r.end, r.untidy)
+	return key
 }
 
 // begin writes a tag and room for a size, and returns where the size goes.
@@ -123,8 +159,6 @@ func (s *scanner) begin(tag byte) int {
 }
 
 func (s *scanner) setSize(at, size int) { binary.LittleEndian.PutUint32(s.out[at:], uint32(size)) }
-
-func (s *scanner) endText(at int) { s.setSize(at, len(s.out)-at-wire.SizeBytes) }
 
 // appendNumber saves the evaluator from parsing the commonest numbers, those of
 // up to nine digits, again at each use. All others keep their text.

@@ -10,8 +10,6 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/itchyny/gojq"
-
 	"github.com/sluice/sluice/filters/jq"
 )
 
@@ -25,7 +23,7 @@ var Whole = Plan{wholeShape}
 // same outputs as on the whole body, and fails if it would fail there. Only the
 // message may differ, where it quotes a value: Apply sees to that.
 func For(source string, options jq.Options) Plan {
-	program, err := gojq.Parse(source)
+	program, err := jq.Parse(source)
 	if err != nil {
 		return Whole
 	}

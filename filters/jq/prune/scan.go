@@ -1,16 +1,11 @@
 package prune
 
 import (
+	"encoding/binary"
 	"fmt"
-	"hash/maphash"
-	"slices"
+	"math/bits"
 	"sync"
-	"unicode/utf8"
 	"unsafe"
-
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/sluice/sluice/filters/jq/internal/wire"
 )
 
 // MaxDepth is how deeply a body may be nested.
@@ -32,26 +27,29 @@ func (e *SyntaxError) Error() string {
 // scanner reads JSON. Its methods take the position of what they read and
 // return the position after it. After an error they return the end of the
 // input, where all reading stops.
+//
+// Scanning is most of the cost of a compiled program. So the usual case, compact
+// text without escapes, is tested first and by functions that Go inlines.
 type scanner struct {
 	in, out []byte
 	err     *SyntaxError
 	depth   int
 	text    []byte // the last string that had to be decoded
+	keptKey []byte
 
-	// While sealing, all that is read is also copied to out, as jq would write
-	// it. The input from copied onwards is still to be copied.
-	sealing bool
-	copied  int
+	// oddBytes says that the body has bytes that jq would write otherwise.
+	oddBytes bool
+	// untidy is set by white space and by an escape that jq would write otherwise.
+	untidy bool
 
-	// jq merges repeated keys, so text with any cannot be passed on.
+	// jq merges repeated keys, so text with any cannot be passed on. They are
+	// looked for while sealing is set.
+	sealing     bool
 	keyHashes   []uint64
 	repeatedKey bool
 }
 
-var (
-	scanners = sync.Pool{New: func() any { return new(scanner) }}
-	keySeed  = maphash.MakeSeed()
-)
+var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
 func (s *scanner) fail(at int) int {
 	if s.err == nil {
@@ -61,70 +59,59 @@ func (s *scanner) fail(at int) int {
 }
 
 // peek returns the byte at i, or 0 at the end.
-func (s *scanner) peek(i int) byte {
-	if i < len(s.in) {
-		return s.in[i]
+func peek(in []byte, i int) byte {
+	if uint(i) < uint(len(in)) {
+		return in[i]
 	}
 	return 0
 }
 
+// word returns the eight bytes at i, which must all be there.
+func word(in []byte, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(in)), i))[:])
+}
+
 // space passes over white space.
 func (s *scanner) space(i int) int {
-	if i < len(s.in) && s.in[i] <= ' ' {
-		i = s.longSpace(i)
+	for in := s.in; i < len(in) && in[i] <= ' ' && isSpace(in[i]); i++ {
+		s.untidy = true
 	}
 	return i
 }
 
-func (s *scanner) longSpace(start int) int {
-	i, in := start, s.in
-	for i < len(in) && (in[i] == ' ' || in[i] == '\n' || in[i] == '\t' || in[i] == '\r') {
-		i++
-	}
-	if s.sealing {
-		s.copyUpTo(start)
-		s.copied = i
-	}
-	return i
-}
-
-func (s *scanner) copyUpTo(i int) {
-	s.out = append(s.out, s.in[s.copied:i]...)
-	s.copied = i
-}
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
 // enter reads an opening bracket, and reports whether an element follows.
 func (s *scanner) enter(i int, closing byte) (int, bool) {
 	if s.depth++; s.depth > MaxDepth {
 		return s.fail(i), false
 	}
-	if i = s.space(i + 1); s.peek(i) == closing {
+	if i = s.space(i + 1); peek(s.in, i) == closing {
 		s.depth--
 		return i + 1, false
 	}
 	return i, true
 }
 
+// isBare reports whether a separator is at i, with no white space after it.
+func isBare(in []byte, i int, separator byte) bool {
+	return uint(i+1) < uint(len(in)) && in[i] == separator && in[i+1] > ' '
+}
+
 // next reads what follows an element, and reports whether that is another.
 func (s *scanner) next(i int, closing byte) (int, bool) {
-	if s.peek(i) == ',' && s.peek(i+1) > ' ' {
-		return i + 1, true
-	}
-	switch i = s.space(i); s.peek(i) {
-	case ',':
-		return s.space(i + 1), true
+	switch i = s.space(i); peek(s.in, i) {
 	case closing:
 		s.depth--
 		return i + 1, false
+	case ',':
+		return s.space(i + 1), true
 	}
 	return s.fail(i), false
 }
 
 func (s *scanner) colon(i int) int {
-	if s.peek(i) == ':' && s.peek(i+1) > ' ' {
-		return i + 1
-	}
-	if i = s.space(i); s.peek(i) != ':' {
+	if i = s.space(i); peek(s.in, i) != ':' {
 		return s.fail(i)
 	}
 	return s.space(i + 1)
@@ -132,182 +119,148 @@ func (s *scanner) colon(i int) int {
 
 // skip validates one value.
 func (s *scanner) skip(i int) int {
-	var more bool
-	switch s.peek(i) {
+	in := s.in
+	switch peek(in, i) {
 	case '"':
-		i, _ = s.skipString(i)
-		return i
+		if i = plainEnd(in, i+1); peek(in, i) == '"' {
+			return i + 1
+		}
+		return s.restOfString(i)
 	case '{':
 		return s.skipObject(i)
 	case '[':
+		more := false
 		for i, more = s.enter(i, ']'); more; i, more = s.next(i, ']') {
 			i = s.skip(i)
 		}
 		return i
 	case 't':
-		return s.word(i, "true")
+		return s.literal(i, "true")
 	case 'f':
-		return s.word(i, "false")
+		return s.literal(i, "false")
 	case 'n':
-		return s.word(i, "null")
+		return s.literal(i, "null")
 	}
 	return s.number(i)
 }
 
 func (s *scanner) skipObject(i int) int {
-	var more bool
-	var key []byte
-	first := len(s.keyHashes)
-	for i, more = s.enter(i, '}'); more; i, more = s.next(i, '}') {
-		if i, key = s.skipString(i); s.sealing {
-			s.noteKey(key)
+	in, firstKey := s.in, len(s.keyHashes)
+	i, more := s.enter(i, '}')
+	for more {
+		start := i
+		if peek(in, i) != '"' {
+			return s.fail(i)
 		}
-		i = s.skip(s.colon(i))
+		if i = plainEnd(in, i+1); peek(in, i) == '"' && !s.oddBytes {
+			if i++; s.sealing {
+				s.noteKey(in[start+1 : i-1])
+			}
+		} else if i = s.restOfString(i); s.sealing {
+			s.noteKey(s.decode(start, i))
+		}
+		if isBare(in, i, ':') {
+			i++
+		} else {
+			i = s.colon(i)
+		}
+		if i = s.skip(i); isBare(in, i, ',') {
+			i++
+		} else {
+			i, more = s.next(i, '}')
+		}
 	}
 	if s.sealing {
-		s.checkKeys(first)
+		s.checkKeys(firstKey)
 	}
 	return i
 }
 
-func (s *scanner) noteKey(key []byte) {
-	s.keyHashes = append(s.keyHashes, maphash.Bytes(keySeed, key))
-}
-
-// checkKeys looks for a repeat among the keys noted from first on. A false
-// alarm only costs time.
-func (s *scanner) checkKeys(first int) {
-	hashes := s.keyHashes[first:]
-	s.keyHashes = s.keyHashes[:first]
-	if len(hashes) > 128 {
-		slices.Sort(hashes)
-		s.repeatedKey = s.repeatedKey || len(slices.Compact(hashes)) < len(hashes)
-		return
-	}
-	var seen [16]uint64
-	for i, hash := range hashes {
-		word, bit := &seen[hash%16], uint64(1)<<(hash>>58)
-		if *word&bit != 0 && slices.Contains(hashes[:i], hash) {
-			s.repeatedKey = true
-		}
-		*word |= bit
-	}
-}
-
-func (s *scanner) word(i int, word string) int {
-	if end := i + len(word); end <= len(s.in) && string(s.in[i:end]) == word {
+func (s *scanner) literal(i int, text string) int {
+	if end := i + len(text); end <= len(s.in) && string(s.in[i:end]) == text {
 		return end
 	}
 	return s.fail(i)
 }
 
-func (s *scanner) number(i int) int {
-	if s.peek(i) == '-' {
+func (s *scanner) number(start int) int {
+	in, i := s.in, start
+	if peek(in, i) == '-' {
 		i++
 	}
-	if s.peek(i) == '0' {
+	if peek(in, i) == '0' {
 		i++
-	} else {
-		i = s.digits(i)
-	}
-	if s.peek(i) == '.' {
-		i = s.digits(i + 1)
-	}
-	if s.peek(i)|0x20 == 'e' {
-		if i++; s.peek(i) == '+' || s.peek(i) == '-' {
-			i++
-		}
-		i = s.digits(i)
-	}
-	return i
-}
-
-func (s *scanner) digits(start int) int {
-	i, in := start, s.in
-	for i < len(in) && in[i]-'0' <= 9 {
-		i++
-	}
-	if i == start {
+	} else if start, i = i, digitsEnd(in, i); i == start {
 		return s.fail(i)
 	}
+	if peek(in, i) == '.' {
+		if start, i = i+1, digitsEnd(in, i+1); i == start {
+			return s.fail(i)
+		}
+	}
+	if peek(in, i)|0x20 == 'e' {
+		if i++; peek(in, i) == '+' || peek(in, i) == '-' {
+			i++
+		}
+		if start, i = i, digitsEnd(in, i); i == start {
+			return s.fail(i)
+		}
+	}
 	return i
 }
 
-// quoted validates a string, and reports whether it is plain ASCII without
-// escapes.
-func (s *scanner) quoted(i int) (end int, plain bool) {
-	in := s.in
-	if s.peek(i) != '"' {
-		return s.fail(i), false
+func digitsEnd(in []byte, i int) int {
+	for uint(i) < uint(len(in)) && in[i]-'0' <= 9 {
+		i++
 	}
-	i++
-	for plain = true; ; plain = false {
-		i += wire.PlainPrefix(view(in[i:]))
-		switch c := s.peek(i); {
+	return i
+}
+
+// plainEnd returns the place of the next quote, backslash or control character.
+// It may stop short in the last eight bytes of the input.
+func plainEnd(in []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(in); i += 8 {
+		// With one bit flipped, a quote is the byte just after the control characters.
+		w := word(in, i)
+		if w = (((w ^ ones*2) - ones*0x21) | ((w ^ ones*'\\') - ones)) &^ w & highs; w != 0 {
+			return i + bits.TrailingZeros64(w)>>3
+		}
+	}
+	return i
+}
+
+// restOfString validates a string from i, which is inside it.
+func (s *scanner) restOfString(i int) int {
+	for in := s.in; ; i = plainEnd(in, i) {
+		switch c := peek(in, i); {
 		case c == '"':
-			return i + 1, plain
-		case c < ' ':
-			return s.fail(i), false
+			return i + 1
 		case c == '\\':
 			i = s.escape(i)
+		case c < ' ':
+			return s.fail(i)
 		default:
-			for i < len(in) && in[i] > '~' {
-				i++
-			}
+			i++
 		}
 	}
 }
 
 func (s *scanner) escape(i int) int {
-	switch s.peek(i + 1) {
-	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+	switch peek(s.in, i+1) {
+	case '"', '\\', 'b', 'f', 'n', 'r', 't':
+		return i + 2
+	case '/':
+		s.untidy = true
 		return i + 2
 	case 'u':
 		for j := i + 2; j < i+6; j++ {
-			if c := s.peek(j); c-'0' > 9 && c|0x20-'a' > 5 {
+			if c := peek(s.in, j); c-'0' > 9 && c|0x20-'a' > 5 {
 				return s.fail(j)
 			}
 		}
+		s.untidy = true
 		return i + 6
 	}
 	return s.fail(i)
 }
-
-// string reads a string. Its text is valid until the next one is read.
-func (s *scanner) string(start int) (end int, text []byte) {
-	end, plain := s.quoted(start)
-	if plain {
-		return end, s.in[start+1 : end-1]
-	}
-	return end, s.decode(start, end)
-}
-
-func (s *scanner) decode(start, end int) []byte {
-	if s.err != nil {
-		return nil
-	}
-	if text := s.in[start+1 : end-1]; !slices.Contains(text, '\\') && utf8.Valid(text) {
-		return text
-	}
-	// As in jq, bad UTF-8 and lone surrogates become U+FFFD and are no error.
-	s.text, _ = jsontext.AppendUnquote(s.text[:0], s.in[start:end])
-	return s.text
-}
-
-// skipString validates a string. It returns the text only while sealing.
-func (s *scanner) skipString(start int) (end int, text []byte) {
-	end, plain := s.quoted(start)
-	if !s.sealing {
-		return end, nil
-	}
-	if plain {
-		return end, s.in[start+1 : end-1]
-	}
-	text = s.decode(start, end)
-	s.copyUpTo(min(start, end))
-	s.out = wire.AppendString(s.out, view(text))
-	s.copied = end
-	return end, text
-}
-
-func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
