@@ -2,174 +2,268 @@ package proxy
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
+	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
-	"github.com/sluice/sluice/mcp/safe"
+	"github.com/sluice/sluice/mcp/internal/wire"
 )
 
-// MetaProblems is the key in a listing's _meta that says what is missing from it, and why.
-const MetaProblems = "sluice/problems"
-
-// kind is one of the things that servers list.
-type kind struct {
-	noun, method string
-	// member is the result's array, and field names an item in it.
-	member, field string
-}
-
-var (
-	tools     = &kind{"tool", mcp.MethodListTools, "tools", "name"}
-	prompts   = &kind{"prompt", methodListPrompts, "prompts", "name"}
-	resources = &kind{"resource", methodListResources, "resources", "uri"}
-	templates = &kind{"resource template", methodListTemplates, "resourceTemplates", "uriTemplate"}
-	kinds     = []*kind{tools, prompts, resources, templates}
+const (
+	// MaxVariants is for how many sets of client capabilities one catalog keeps listings.
+	MaxVariants = 32
+	// startTime is how long a listing waits for a program to start, if an earlier listing can stand in.
+	startTime = 3 * time.Second
 )
 
-func (m *Member) prefixFor(k *kind) string {
-	if k.field == "name" {
-		return m.Prefix
-	}
-	return "" // results link to URIs, so those stay as they are
-}
-
-// catalog is the names that a member last listed to a caller. It is only for
-// finding the member that has a name; listings are always fetched anew.
+// catalog is what a server says to a client that has not used it: its
+// handshake and its listings. It is filled through sessions of its own, which
+// serve no calls, so nothing that a caller does at the server can show in it.
 type catalog struct {
-	names   []string // sorted, with the prefix
-	fetched time.Time
+	upstream string // its key
+
+	mu       sync.Mutex
+	lastUsed time.Time
+	closed   bool
+	// handshakes has the server's answer to a 2025 client, and under true to a stateless one.
+	handshakes map[bool]cachedHandshake
+	variants   map[variant]map[*kind]*entry
+	// latest is the newest listing of any variant.
+	latest map[*kind]*Listing
+	// missed has the listings that some client went without. Subscribers are told when one arrives.
+	missed      map[*kind]bool
+	subscribers map[*subscriber]struct{}
+	watcher     *watcher
+	retry       *time.Timer
+	retryPause  time.Duration
 }
 
-func (c *catalog) has(name string) bool {
-	_, found := slices.BinarySearch(c.names, name)
-	return found
+// variant is what a client declares of itself. Servers list other tools to a client that can, say, sample or show apps.
+type variant struct {
+	stateless    bool
+	capabilities string
 }
 
-func catalogKey(req *mcp.Request, m *Member, k *kind) string {
-	return string(digest(m.Key, m.Prefix, k.method, req.Caller.Key(), SessionID(req)))
+type cachedHandshake struct {
+	peer *peer
+	at   time.Time
 }
 
-type listing struct {
-	items   []gjson.Result
-	catalog *catalog
-	problem string
-}
-
-// fetch lists what some members have. One that does not answer keeps the names
-// that it had, so that they do not pass to another meanwhile.
-func (f *Federation) fetch(ctx context.Context, req *mcp.Request, k *kind, members []*Member) []listing {
-	listings := make([]listing, len(members))
-	f.each(ctx, members, func(ctx context.Context, i int) {
-		m, found := members[i], &listings[i]
-		defer safe.Recover(func(err error) { *found = listing{catalog: new(catalog), problem: err.Error()} })
-		items, err := client.List(ctx, mcp.HandlerFunc(m.serve), req, k.method, k.member)
-		found.items, found.catalog = items, &catalog{fetched: time.Now()}
-		for _, item := range items {
-			found.catalog.names = append(found.catalog.names, strings.Clone(m.prefixFor(k)+item.Get(k.field).Str))
-		}
-		slices.Sort(found.catalog.names)
-		if m.Has != nil {
-			return
-		}
-		key := catalogKey(req, m, k)
-		last, known := f.Memory.catalogs.Take(key)
-		if err == ErrClosed {
-			f.Memory.catalogs.Add(key, found.catalog) // an empty one
-			return
-		}
-		if err != nil && err.Code != mcp.CodeMethodNotFound {
-			if found.problem = err.Message; ctx.Err() != nil {
-				found.problem = context.Cause(ctx).Error()
-			}
-			if known {
-				found.catalog.names = last.names
-			}
-		}
-		f.Memory.catalogs.Add(key, found.catalog)
-		f.report(fmt.Sprintf("the %ss of %s are left out", k.noun, m.Name), found.problem)
+// catalogFor returns the catalog that may answer a request's caller.
+func (p *Proxy) catalogFor(ctx context.Context, req *mcp.Request) *catalog {
+	key := p.Key
+	switch {
+	case p.CatalogView != nil:
+		key += string(digest(p.CatalogView(ctx)))
+	case !p.Local: // a program learns nothing of its caller
+		key += p.callerKey(ctx, req)
+	}
+	c, ok := p.memory.catalogs.Get(key)
+	if ok {
+		return c
+	}
+	c, _ = p.memory.catalogs.Add(key, &catalog{ // with no room, it serves this one request
+		upstream: p.Key, handshakes: map[bool]cachedHandshake{}, variants: map[variant]map[*kind]*entry{},
+		latest: map[*kind]*Listing{}, missed: map[*kind]bool{}, subscribers: map[*subscriber]struct{}{},
 	})
-	return listings
+	return c
 }
 
-// offering returns the members that may have a thing of the given kind and name.
-func (f *Federation) offering(k *kind, accept func(*Member) bool) []*Member {
-	var members []*Member
-	for _, m := range f.Members {
-		if (m.Has == nil || k == tools) && accept(m) {
-			members = append(members, m)
-		}
+func (p *Proxy) variantOf(req *mcp.Request) variant {
+	if p.Sharing == Shared {
+		return variant{capabilities: "{}"}
 	}
-	return members
+	capabilities := jsontext.Value(wire.Delete([]byte(capabilitiesOf(req)), "roots.listChanged"))
+	if len(capabilities) > MaxHello || capabilities.Kind() != '{' || capabilities.Canonicalize() != nil {
+		capabilities = jsontext.Value("{}")
+	}
+	return variant{stateless: mcp.IsStateless(req.Version), capabilities: string(capabilities)}
 }
 
-// list answers with every page of every member's listing.
-func (f *Federation) list(ctx context.Context, req *mcp.Request, k *kind) mcp.Response {
-	if gjson.GetBytes(req.Params, "cursor").Str != "" {
-		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "this listing has one page, and so no cursor"))
+// capabilitiesOf returns what a client has declared, in the request or in its handshake.
+func capabilitiesOf(req *mcp.Request) string {
+	if s, ok := req.State.(*session); ok {
+		return gjson.Get(s.token.InitParams, "capabilities").Raw
 	}
-	members := f.offering(k, func(*Member) bool { return true })
-	listings := f.fetch(ctx, req, k, members)
-	var items, problems, clashes []string
-	for i, m := range members {
-		if listings[i].problem != "" {
-			problems = append(problems, fmt.Sprintf("the %ss of %s are left out: %s", k.noun, m.Name, listings[i].problem))
-		}
-		seen := map[string]bool{}
-		for _, item := range listings[i].items {
-			name := m.prefixFor(k) + item.Get(k.field).Str
-			owners := ownersOf(k, name, members, listings)
-			switch {
-			case seen[name]: // a server that repeats a page
-			case len(owners) > 1 && m.Has == nil:
-				clashes = append(clashes, clash(k, name, owners))
-			default:
-				items = append(items, string(WithPrefix(item, m.prefixFor(k))))
+	return string(req.Capabilities)
+}
+
+// handshake returns what the server answers to a handshake in the era of req.
+func (c *catalog) handshake(ctx context.Context, p *Proxy, req *mcp.Request) (*peer, *mcp.Error) {
+	known, s := c.handshakeOrSession(ctx, p, req)
+	if known != nil {
+		return known, nil
+	}
+	defer s.release()
+	return c.connect(ctx, s)
+}
+
+func (c *catalog) handshakeOrSession(ctx context.Context, p *Proxy, req *mcp.Request) (*peer, *pooledSession) {
+	stateless := mcp.IsStateless(req.Version)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastUsed = time.Now()
+	// No process is started only to hear its handshake again, or in the other era.
+	if cached, ok := c.handshakes[stateless]; ok && (p.Local || time.Since(cached.at) < p.catalogSessionAge()) {
+		return cached.peer, nil
+	}
+	if cached, ok := c.handshakes[!stateless]; ok && p.Local {
+		return cached.peer, nil
+	}
+	v := p.variantOf(req)
+	if w := c.watcher; w != nil && (p.Local || w.variant.stateless == stateless) {
+		v = w.variant
+	}
+	c.retireOldWatcher(p)
+	return nil, c.sessionFor(p.lastUseOf(ctx), v)
+}
+
+// connect returns the peer of one of the catalog's sessions, and keeps its handshake.
+func (c *catalog) connect(ctx context.Context, s *pooledSession) (*peer, *mcp.Error) {
+	known, err := s.lastUse.Load().proxy.connect(ctx, s.request(nil), &s.upstreamSession, nil)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.handshakes[s.prefersStateless].peer != known {
+		c.handshakes[s.prefersStateless] = cachedHandshake{peer: known, at: time.Now()}
+	}
+	if w := c.watcher; w != nil && w.session == s && w.connected.IsZero() {
+		w.connected = time.Now()
+	}
+	return known, nil
+}
+
+// list returns a fresh listing. If ctx ends first, the fetch goes on and subscribers are told of its result.
+func (c *catalog) list(ctx context.Context, p *Proxy, req *mcp.Request, k *kind) (*Listing, *mcp.Error) {
+	f := c.current(ctx, p, req, k)
+	var slow <-chan time.Time
+	if p.Local && !f.finished() {
+		slow = time.After(time.Until(f.started.Add(startTime)))
+	}
+	for !f.finished() {
+		select {
+		case <-f.done:
+		case <-slow:
+			if earlier := c.goWithout(f, k); earlier != nil {
+				return earlier, nil
 			}
-			seen[name] = true
+		case <-ctx.Done():
+			if c.goWithout(f, k); !f.finished() {
+				return nil, client.Failure(context.Cause(ctx)).Error
+			}
 		}
 	}
-	slices.Sort(clashes)
-	clashes = slices.Compact(clashes)
-	f.report(k.noun+" names clash", strings.Join(clashes, "; "))
-
-	result := `{"` + k.member + `":[` + strings.Join(items, ",") + `]`
-	if problems = append(problems, clashes...); problems != nil {
-		result += `,"_meta":{"` + MetaProblems + `":` + quoteAll(problems) + `}`
-	}
-	response := mcp.Response{Result: []byte(result + "}")}
-	if mcp.IsStateless(req.Version) {
-		return forStateless(req, response, "")
-	}
-	return response
+	return f.listing, f.err
 }
 
-func ownersOf(k *kind, name string, members []*Member, listings []listing) []*Member {
-	var owners []*Member
-	for i, m := range members {
-		if m.Has != nil && k == tools && m.Has(name) || listings[i].catalog.has(name) {
-			owners = append(owners, m)
-		}
+// goWithout notes that a client does not wait for a fetch, and returns the listing that comes closest, or nil.
+func (c *catalog) goWithout(f *fetch, k *kind) *Listing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.finished() {
+		return nil
 	}
-	return owners
+	c.missed[k] = true
+	if last := f.entry.last; last != nil {
+		return last.listing
+	}
+	return c.latest[k]
 }
 
-func clash(k *kind, name string, owners []*Member) string {
-	var names []string
-	outcome := "none of them is served"
-	for _, m := range owners {
-		if names = append(names, m.Name); m.Has != nil {
-			outcome = "only that of " + m.Name + " is served"
+// current returns the fetch that has a fresh listing for a request's client, or will have.
+func (c *catalog) current(ctx context.Context, p *Proxy, req *mcp.Request, k *kind) *fetch {
+	v := p.variantOf(req)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastUsed = time.Now()
+	if c.variants[v] == nil && !c.makeRoom() {
+		for v = range c.variants { // a flood of new capabilities gets the listing of any others
+			break
 		}
 	}
-	fix := "give each server its own server.prefix"
-	if k.field != "name" {
-		fix = "use each server's own endpoint"
+	if f := c.entry(v, k).current(); f != nil {
+		return f
 	}
-	return fmt.Sprintf("%s each have a %s %.200q, so %s: %s", strings.Join(names, " and "), k.noun, name, outcome, fix)
+	c.retireOldWatcher(p)
+	s := c.sessionFor(p.lastUseOf(ctx), v)
+	defer s.release()
+	for _, other := range kinds {
+		// Clients list every kind, and one process can answer them all.
+		if e := c.entry(v, other); (other == k || p.Local) && e.current() == nil {
+			c.startFetch(s, e)
+		}
+	}
+	return c.entry(v, k).running
+}
+
+func (c *catalog) entry(v variant, k *kind) *entry {
+	if c.variants[v] == nil {
+		c.variants[v] = map[*kind]*entry{}
+		for _, k := range kinds {
+			c.variants[v][k] = &entry{variant: v, kind: k}
+		}
+	}
+	return c.variants[v][k]
+}
+
+// makeRoom reports whether another variant may be added. If need be it drops one that nobody waits for.
+func (c *catalog) makeRoom() bool {
+	for v, entries := range c.variants {
+		if len(c.variants) < MaxVariants {
+			break
+		}
+		idle := c.watcher == nil || c.watcher.variant != v
+		for _, e := range entries {
+			idle = idle && e.running == nil
+		}
+		if idle {
+			delete(c.variants, v)
+		}
+	}
+	return len(c.variants) < MaxVariants
+}
+
+// expire makes every variant of a list stale.
+func (c *catalog) expire(list string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for e := range c.entries {
+		if e.kind.list == list {
+			e.expires = time.Time{}
+		}
+	}
+}
+
+func (c *catalog) entries(yield func(*entry) bool) {
+	for _, entries := range c.variants {
+		for _, e := range entries {
+			if !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+func (c *catalog) busy() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.subscribers) > 0
+}
+
+func (c *catalog) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	c.stopWatcher()
+	for e := range c.entries {
+		if e.running != nil {
+			e.running.stop()
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -44,6 +45,8 @@ type Federation struct {
 	Log *slog.Logger
 
 	reported sync.Map // the last warning, by its subject
+	// hasApps says that some member has listed a tool with an MCP App.
+	hasApps atomic.Bool
 }
 
 // Member is one server of a Federation.
@@ -78,7 +81,7 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 	case mcp.HasName(req.Method) && !req.IsRequest():
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidRequest, "%s needs an id", req.Method))
 	case !req.IsRequest():
-		f.broadcast(ctx, req)
+		f.broadcast(ctx, req, f.inUse(req))
 		return mcp.Response{}
 	case stateless && slices.Contains(sessionMethods, req.Method):
 		return noMethod(req)
@@ -106,15 +109,13 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 		if err := new(upstreamSession).admit(req); err != nil {
 			return mcp.Fail(err)
 		}
-		f.broadcast(ctx, req)
+		f.broadcast(ctx, req, f.servers())
 		return emptyResult
 	case mcp.MethodPing:
 		return emptyResult
 	}
-	for _, k := range kinds {
-		if req.Method == k.method {
-			return f.list(ctx, req, k)
-		}
+	if k := kindOf(req.Method); k != nil {
+		return f.list(ctx, req, k)
 	}
 	return noMethod(req)
 }
@@ -122,9 +123,10 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 // handshake passes a handshake on, and completes its result with the members' instructions.
 func (f *Federation) handshake(ctx context.Context, req *mcp.Request, result string) []byte {
 	var instructions []string
-	for i, response := range f.broadcast(ctx, req) {
+	servers := f.servers()
+	for i, response := range f.broadcast(ctx, req, servers) {
 		if text := gjson.GetBytes(response.Result, "instructions").Str; text != "" {
-			if prefix := f.Members[i].Prefix; prefix != "" {
+			if prefix := servers[i].Prefix; prefix != "" {
 				text = fmt.Sprintf("The names of the tools and prompts described next begin with %q here.\n%s", prefix, text)
 			}
 			instructions = append(instructions, text)
@@ -137,14 +139,26 @@ func (f *Federation) handshake(ctx context.Context, req *mcp.Request, result str
 	return initResult
 }
 
-// broadcast sends a message to every member that is another server.
-func (f *Federation) broadcast(ctx context.Context, req *mcp.Request) []mcp.Response {
-	responses := make([]mcp.Response, len(f.Members))
-	f.each(ctx, f.Members, func(ctx context.Context, i int) {
-		if own := *req; f.Members[i].Has == nil {
-			own.Header, own.Buffer, own.Stream = nil, nil, wire.Discard
-			responses[i] = f.Members[i].serve(ctx, &own)
-		}
+// servers returns the members that are other servers.
+func (f *Federation) servers() []*Member { return f.offering(nil, func(*Member) bool { return true }) }
+
+// inUse returns the servers that a client's notifications can concern.
+func (f *Federation) inUse(req *mcp.Request) []*Member {
+	s, ok := req.State.(*session)
+	if !ok {
+		return f.servers()
+	}
+	used := s.usedUpstreams()
+	return f.offering(nil, func(m *Member) bool { return used[m.Key] })
+}
+
+// broadcast sends a message to some members.
+func (f *Federation) broadcast(ctx context.Context, req *mcp.Request, members []*Member) []mcp.Response {
+	responses := make([]mcp.Response, len(members))
+	f.each(ctx, members, func(ctx context.Context, i int) {
+		own := *req
+		own.Header, own.Buffer, own.Stream = nil, nil, wire.Discard
+		responses[i] = members[i].serve(ctx, &own)
 	})
 	return responses
 }
@@ -171,19 +185,9 @@ func (f *Federation) each(ctx context.Context, members []*Member, ask func(ctx c
 	asking.Wait()
 }
 
-// branch returns a context for another goroutine that ends with ctx.
-func (m *Memory) branch(ctx context.Context) (context.Context, func()) {
-	forked, cancel := context.WithCancel(m.fork(ctx))
-	stop := context.AfterFunc(ctx, cancel)
-	return forked, func() {
-		stop()
-		cancel()
-	}
-}
-
 // route sends a request to the member that has what it names. namePath is where a prefixed name stands.
 func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, namePath, name string) mcp.Response {
-	m, err := f.owner(ctx, req, k, name)
+	m, ownName, err := f.owner(ctx, req, k, name)
 	if err != nil {
 		return mcp.Fail(err)
 	}
@@ -191,15 +195,22 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 		return m.serve(ctx, req)
 	}
 	own := *req
-	if m.Prefix != "" && namePath != "" {
-		own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(strings.TrimPrefix(name, m.Prefix))))
-		own.Header = req.Header // the arguments that it repeats are the same
+	if ownName != name {
+		own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(ownName)))
 	}
+	if bytes.Contains(req.Raw, []byte("task")) {
+		own = *WithoutTask(&own) // the federation could not find the task's server again
+	}
+	own.Header = req.Header // the arguments that it repeats are the same
 	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.withUniqueID(message)) }}
 	response := m.serve(ctx, &own)
 	if response.Error == ErrClosed {
-		f.Memory.catalogs.Take(catalogKey(req, m, k))
+		f.Memory.indexes.Take(indexKey(req, m, k))
 		return mcp.Fail(notFound(req, k, name))
+	}
+	if response.Error == nil && len(f.Members) > 1 {
+		f.noteLinks(req, m, response.Result)
+		f.noteApp(req, m, ownName)
 	}
 	if response.Error != nil && response.Relayed {
 		// One member's challenge or 404 would be taken for the whole endpoint's.

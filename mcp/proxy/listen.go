@@ -46,10 +46,7 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 		case <-timeout.Done():
 		}
 	}
-	err := req.Stream.Open()
-	if req.IsRequest() {
-		err = acknowledge(req, accepted)
-	}
+	err := openStream(req, accepted)
 	if close(begun); err == nil {
 		<-ctx.Done()
 	}
@@ -62,17 +59,12 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 // resources, and the filter that the members accept together.
 func (f *Federation) splitSubscriptions(ctx context.Context, req *mcp.Request) (requests []*mcp.Request, accepted []byte) {
 	const path = "params.notifications.resourceSubscriptions"
-	accepted = []byte("{}")
-	for _, list := range changeableLists {
-		if gjson.GetBytes(req.Params, "notifications."+list+"ListChanged").Bool() {
-			accepted = wire.Set(accepted, list+"ListChanged", "true")
-		}
-	}
+	accepted = acceptedChanges(req)
 	var all []string
 	owned := map[*Member][]string{}
 	uris := gjson.GetBytes(req.Raw, path).Array()
 	for _, uri := range uris[:min(len(uris), MaxSubscriptions)] {
-		if m, err := f.owner(ctx, req, resources, uri.Str); err == nil {
+		if m, _, err := f.owner(ctx, req, resources, uri.Str); err == nil {
 			owned[m], all = append(owned[m], uri.Str), append(all, uri.Str)
 		}
 	}

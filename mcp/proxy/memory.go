@@ -15,16 +15,21 @@ import (
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/internal/table"
 	"github.com/sluice/sluice/mcp/safe"
+	"github.com/sluice/sluice/mcp/stdio"
 )
 
 // What one process keeps at most, and how long when unused.
 const (
 	MaxSessions       = 16384
+	MaxCallers        = 16384
 	MaxPooledSessions = 1024
 	MaxSuspendedCalls = 1024
 	MaxCatalogs       = 4096
+	MaxLinks          = 65536
+	maxIndexes        = 16384
 
-	sessionIdle = 30 * time.Minute
+	// sessionIdle is long, because only this replica knows the upstream sessions that began after the handshake.
+	sessionIdle = 24 * time.Hour
 	stateIdle   = 10 * time.Minute
 	// backgroundTime bounds a message whose outcome nobody waits for.
 	backgroundTime = 2 * time.Second
@@ -35,11 +40,20 @@ const (
 type Memory struct {
 	fork func(context.Context) context.Context
 	aead cipher.AEAD
+	// replicated says that other processes may accept this one's tokens.
+	replicated bool
+	started    time.Time
 
-	sessions  table.Table[*session]
-	pool      table.Table[*pooledSession]
-	suspended table.Table[*pendingCall]
-	catalogs  table.Table[*catalog]
+	traits   sync.Map // by the upstream's Key
+	sessions table.Table[*session]
+	// localPool is apart from pool because a caller's process is kept for much longer than an HTTP session.
+	pool, localPool table.Table[*pooledSession]
+	suspended       table.Table[*pendingCall]
+	usages          table.Table[*usage]
+	processes       table.Table[*lastProcess]
+	catalogs        table.Table[*catalog]
+	indexes         table.Table[*nameIndex]
+	links           table.Table[string] // to a member's Key
 
 	mu         sync.Mutex
 	background sync.WaitGroup
@@ -57,20 +71,26 @@ func NewMemory(secret string, fork func(context.Context) context.Context) *Memor
 	block, _ := aes.NewCipher(key)
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
 	return &Memory{
-		fork: fork, aead: aead,
+		fork: fork, aead: aead, replicated: secret != "", started: time.Now(),
 		sessions:  table.Table[*session]{Limit: MaxSessions, Idle: sessionIdle, Busy: (*session).busy},
 		pool:      table.Table[*pooledSession]{Limit: MaxPooledSessions, Idle: stateIdle, Busy: (*pooledSession).busy, Drop: (*pooledSession).close},
+		localPool: table.Table[*pooledSession]{Limit: MaxCallers, Idle: stdio.CallerIdleTime, Busy: (*pooledSession).busy, Drop: (*pooledSession).close},
 		suspended: table.Table[*pendingCall]{Limit: MaxSuspendedCalls, Idle: stateIdle, Drop: (*pendingCall).abandon},
-		catalogs:  table.Table[*catalog]{Limit: MaxCatalogs, Idle: stateIdle},
+		usages:    table.Table[*usage]{Limit: MaxCallers, Idle: stdio.CallerIdleTime, Busy: (*usage).busy},
+		processes: table.Table[*lastProcess]{Limit: MaxCallers, Idle: stdio.CallerIdleTime},
+		catalogs:  table.Table[*catalog]{Limit: MaxCatalogs, Idle: sessionIdle, Busy: (*catalog).busy, Drop: (*catalog).close},
+		indexes:   table.Table[*nameIndex]{Limit: maxIndexes, Idle: stateIdle},
+		links:     table.Table[string]{Limit: MaxLinks, Idle: sessionIdle},
 	}
 }
 
 // Close gives up the calls that wait for input, and ends the sessions that the proxies began for themselves.
 func (m *Memory) Close() {
-	m.suspended.Clear()
-	m.pool.Clear()
-	m.sessions.Clear()
-	m.catalogs.Clear()
+	for _, table := range []interface{ Clear() }{
+		&m.suspended, &m.catalogs, &m.pool, &m.localPool, &m.sessions, &m.usages, &m.processes, &m.indexes, &m.links,
+	} {
+		table.Clear()
+	}
 	m.mu.Lock()
 	m.closed = true
 	m.mu.Unlock()
@@ -79,8 +99,22 @@ func (m *Memory) Close() {
 
 // Forget does what Close does for the one upstream with a key, which is no longer served.
 func (m *Memory) Forget(key string) {
+	atUpstream := func(l *pooledSession) bool { return l.lastUse.Load().proxy.Key == key }
 	m.suspended.DropIf(func(e *pendingCall) bool { return e.proxy.Key == key })
-	m.pool.DropIf(func(l *pooledSession) bool { return l.lastUse.Load().proxy.Key == key })
+	m.catalogs.DropIf(func(c *catalog) bool { return c.upstream == key })
+	m.pool.DropIf(atUpstream)
+	m.localPool.DropIf(atUpstream)
+	m.traits.Delete(key)
+}
+
+// branch returns a context for another goroutine that ends with ctx.
+func (m *Memory) branch(ctx context.Context) (context.Context, func()) {
+	forked, cancel := context.WithCancel(m.fork(ctx))
+	stop := context.AfterFunc(ctx, cancel)
+	return forked, func() {
+		stop()
+		cancel()
+	}
 }
 
 // inBackground runs f in the background, briefly, in a fork of origin.

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,34 +14,43 @@ import (
 // relistPause keeps requests for unknown names from having every member list each time.
 const relistPause = time.Second
 
-// owner finds the member that has a name. Where prefixes decide, nobody is asked.
-func (f *Federation) owner(ctx context.Context, req *mcp.Request, k *kind, name string) (*Member, *mcp.Error) {
+// owner finds the member that has a name, and the name that it has there. Where prefixes decide, nobody is asked.
+func (f *Federation) owner(ctx context.Context, req *mcp.Request, k *kind, name string) (_ *Member, ownName string, _ *mcp.Error) {
 	for _, m := range f.Members {
 		if m.Has != nil && k == tools && m.Has(name) {
-			return m, nil
+			return m, name, nil
 		}
 	}
 	candidates := f.offering(k, func(m *Member) bool { return m.Has == nil && strings.HasPrefix(name, m.prefixFor(k)) })
 	owners := candidates
-	if len(candidates) > 1 {
+	// A name that only a member without a prefix can have may also be an app's name for its own tool.
+	if len(candidates) > 1 || len(candidates) == 1 && k == tools && candidates[0].Prefix == "" && f.hasApps.Load() {
 		if owners = f.lookUp(ctx, req, k, name, candidates, stateIdle); len(owners) == 0 {
 			owners = f.lookUp(ctx, req, k, name, candidates, relistPause)
 		} else if len(owners) > 1 {
 			owners = f.lookUp(ctx, req, k, name, owners, 0) // one may have been closed to the caller since
 		}
 	}
-	switch {
-	case len(owners) == 1:
-		return owners[0], nil
-	case len(owners) > 1:
-		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%s", clash(k, name, owners))
+	if len(owners) == 1 {
+		return owners[0], strings.TrimPrefix(name, owners[0].prefixFor(k)), nil
 	}
-	for _, m := range candidates {
-		if k == tools && m.Hides != nil && m.Hides(ctx, strings.TrimPrefix(name, m.Prefix)) {
-			return m, nil
+	if len(owners) == 0 && k == tools {
+		for _, m := range candidates {
+			if ownName := strings.TrimPrefix(name, m.Prefix); m.Hides != nil && m.Hides(ctx, ownName) {
+				return m, ownName, nil
+			}
+		}
+		if owners = f.appToolOwners(ctx, req, name); len(owners) == 1 {
+			return owners[0], name, nil
 		}
 	}
-	return nil, notFound(req, k, name)
+	switch {
+	case len(owners) > 1:
+		return nil, "", mcp.Errorf(mcp.CodeInvalidParams, "%s", clash(k, name, owners))
+	case len(candidates) == 1:
+		return candidates[0], name, nil // it may have tools that it does not list
+	}
+	return nil, "", notFound(req, k, name)
 }
 
 func notFound(req *mcp.Request, k *kind, name string) *mcp.Error {
@@ -53,17 +63,30 @@ func notFound(req *mcp.Request, k *kind, name string) *mcp.Error {
 	return err
 }
 
-// lookUp returns the candidates that have a name, by catalogs no older than age.
+// lookUp returns the candidates that have a name, by indexes no older than age.
 func (f *Federation) lookUp(ctx context.Context, req *mcp.Request, k *kind, name string, candidates []*Member, age time.Duration) []*Member {
-	listed := f.catalogs(ctx, req, k, candidates, age)
-	owners := ownersOf(k, name, candidates, listed)
-	if len(owners) > 0 || k != resources {
+	listed := f.indexes(ctx, req, k, candidates, age)
+	owners := membersWhere(candidates, listed, func(index *nameIndex) bool { return index.has(name) })
+	if k != resources {
 		return owners
 	}
-	// Not every resource is listed: it may fill a template, or be new.
+	// Not every resource is listed. It may be an app's page, have been linked to, fill a template, or be new.
+	if len(owners) == 0 && strings.HasPrefix(name, "ui:") {
+		owners = membersWhere(candidates, f.indexes(ctx, req, tools, candidates, age), func(index *nameIndex) bool {
+			return slices.Contains(slices.Collect(maps.Values(index.pages)), name)
+		})
+	}
+	// A link decides only among those who claim the URI, so that no member can take over another's by linking to it.
+	if len(owners) > 0 {
+		owners, _ = f.preferLinked(req, name, owners)
+		return owners
+	}
+	if linker, ok := f.preferLinked(req, name, candidates); ok {
+		return linker
+	}
 	best := 0
-	for i, found := range f.catalogs(ctx, req, templates, candidates, age) {
-		switch fit := fitOf(name, found.catalog.names, listed[i].catalog.names); {
+	for i, index := range f.indexes(ctx, req, templates, candidates, age) {
+		switch fit := fitOf(name, index.names, listed[i].names); {
 		case fit > best:
 			owners, best = []*Member{candidates[i]}, fit
 		case fit == best && fit > 0:
@@ -71,6 +94,15 @@ func (f *Federation) lookUp(ctx context.Context, req *mcp.Request, k *kind, name
 		}
 	}
 	return owners
+}
+
+func membersWhere(members []*Member, indexes []*nameIndex, accept func(*nameIndex) bool) (accepted []*Member) {
+	for i, m := range members {
+		if accept(indexes[i]) {
+			accepted = append(accepted, m)
+		}
+	}
+	return accepted
 }
 
 // fitOf says how well a URI fits a server: by the longest fixed beginning of
@@ -88,18 +120,19 @@ func fitOf(uri string, templates, listed []string) (fit int) {
 	return fit
 }
 
-func (f *Federation) catalogs(ctx context.Context, req *mcp.Request, k *kind, members []*Member, age time.Duration) []listing {
-	listings := make([]listing, len(members))
+// indexes returns the members' indexes, and lists anew where one is missing or older than age.
+func (f *Federation) indexes(ctx context.Context, req *mcp.Request, k *kind, members []*Member, age time.Duration) []*nameIndex {
+	indexes := make([]*nameIndex, len(members))
 	var stale []*Member
 	for i, m := range members {
-		if known, ok := f.Memory.catalogs.Get(catalogKey(req, m, k)); ok && time.Since(known.fetched) < age {
-			listings[i].catalog = known
+		if known, ok := f.Memory.indexes.Get(indexKey(req, m, k)); ok && time.Since(known.fetched) < age {
+			indexes[i] = known
 		} else {
 			stale = append(stale, m)
 		}
 	}
 	for i, fetched := range f.fetch(ctx, req, k, stale) {
-		listings[slices.Index(members, stale[i])] = fetched
+		indexes[slices.Index(members, stale[i])] = fetched.index
 	}
-	return listings
+	return indexes
 }

@@ -26,11 +26,12 @@ type pendingCall struct {
 	proxy   *Proxy
 	session *pooledSession
 	// id is the request's id at the server, and its progress token.
-	id     string
-	mayAsk bool
-	stop   context.CancelFunc
-	asked  chan struct{}
-	done   chan mcp.Response
+	id string
+	// capabilities are those that the server may use to ask this client.
+	capabilities gjson.Result
+	stop         context.CancelFunc
+	asked        chan struct{}
+	done         chan mcp.Response
 
 	mu        sync.Mutex
 	client    *mcp.Request // nil while suspended
@@ -46,8 +47,11 @@ type question struct {
 func (p *Proxy) begin(ctx context.Context, req *mcp.Request, l *pooledSession) *pendingCall {
 	running, stop := context.WithCancel(p.memory.fork(ctx))
 	e := &pendingCall{
-		proxy: p, session: l, id: wire.NewID(), mayAsk: mcp.HasName(req.Method), stop: stop, client: req,
+		proxy: p, session: l, id: wire.NewID(), stop: stop, client: req,
 		asked: make(chan struct{}, 1), done: make(chan mcp.Response, 1),
+	}
+	if mcp.HasName(req.Method) && p.Sharing != Shared {
+		e.capabilities = gjson.ParseBytes(req.Capabilities)
 	}
 	message := wire.Delete(wire.Set(req.Raw, "id", e.id), "params.inputResponses", "params.task",
 		wire.Meta(mcp.MetaVersion), wire.Meta(mcp.MetaCapabilities), wire.Meta(mcp.MetaClientInfo), wire.Meta(mcp.MetaLogLevel))
@@ -82,7 +86,7 @@ func (e *pendingCall) claim(message []byte) bool {
 	method := gjson.GetBytes(message, "method").Str
 	switch {
 	case wire.Get(message, "id") != "":
-		if !e.mayAsk || !declares(e.session.initParams, method) || len(e.questions) >= maxQuestions {
+		if !declares(e.capabilities, method) || len(e.questions) >= maxQuestions {
 			return false
 		}
 		e.lastKey++

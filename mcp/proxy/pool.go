@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
 	"github.com/sluice/sluice/mcp/safe"
+	"github.com/sluice/sluice/mcp/stdio"
 )
 
 // streamTime is how long a request waits for the server's own stream to open.
@@ -43,11 +44,14 @@ type lastUse struct {
 	origin context.Context
 }
 
+func (p *Proxy) lastUseOf(ctx context.Context) *lastUse { return &lastUse{p, p.memory.fork(ctx)} }
+
 // streamReader reads the server's own stream.
 type streamReader struct {
 	opened, ended chan struct{}
 	stop          context.CancelFunc
-	// refused says, once it has ended, that the server has no such stream.
+	// err is why it ended, and refused says that the server has no such stream.
+	err     *mcp.Error
 	refused bool
 }
 
@@ -60,25 +64,23 @@ func (l *pooledSession) busy() bool { return l.users.Load() > 0 }
 
 // acquire returns a connected pooled session, to be released.
 func (p *Proxy) acquire(ctx context.Context, req *mcp.Request) (*pooledSession, *mcp.Error) {
-	capabilities := gjson.ParseBytes(wire.Delete(req.Capabilities, tasksExtension))
-	initParams := initParamsOf(mcp.Version20251125, capabilities, gjson.GetBytes(req.Meta, gjson.Escape(mcp.MetaClientInfo)))
+	initParams := p.initParamsFor(req)
 	if len(initParams) > MaxHello {
 		return nil, errLongInitParams
 	}
-	var view string
-	if p.View != nil {
-		view = p.View(ctx)
+	pool, caller := &p.memory.pool, req.Caller
+	if p.Local {
+		pool, caller = &p.memory.localPool, p.processOwner(ctx, req)
 	}
-	key := string(digest(p.Key, req.Caller.Key(), view, initParams))
-	distinct := req.Caller.ID != "" || p.Local
+	key, distinct := p.stateKey(ctx, req), p.keepsStateFor(ctx, req)
 
-	l, ok := p.memory.pool.Get(key)
+	l, ok := pool.Get(key)
 	if !ok || !distinct && !l.sessionless() {
-		l = &pooledSession{upstreamSession: upstreamSession{initParams: initParams}, caller: req.Caller, kept: distinct}
+		l = &pooledSession{upstreamSession: upstreamSession{initParams: initParams, owner: caller.ID, use: stdio.ForCaller}, caller: caller, kept: distinct}
 	}
-	l.lastUse.Store(&lastUse{p, p.memory.fork(ctx)})
+	l.lastUse.Store(p.lastUseOf(ctx))
 	if distinct && !ok {
-		if l, ok = p.memory.pool.Add(key, l); !ok {
+		if l, ok = pool.Add(key, l); !ok {
 			return nil, &mcp.Error{Code: mcp.CodeInternal, Message: "too many callers use sessions of 2025 servers; try again shortly", Status: fasthttp.StatusServiceUnavailable}
 		}
 	}
@@ -92,7 +94,7 @@ func (p *Proxy) acquire(ctx context.Context, req *mcp.Request) (*pooledSession, 
 		shared := &pooledSession{upstreamSession: upstreamSession{initParams: initParams}, caller: req.Caller, kept: true}
 		shared.peer.Store(known)
 		shared.lastUse.Store(l.lastUse.Load())
-		p.memory.pool.Add(key, shared)
+		pool.Add(key, shared)
 	}
 	return l, nil
 }
@@ -172,6 +174,7 @@ func (l *pooledSession) read(ctx context.Context, p *Proxy, current *streamReade
 		current.stop()
 		l.receiversMu.Lock()
 		defer l.receiversMu.Unlock()
+		current.err = response.Error
 		if current.refused = client.OffersNoStream(response.Error); !current.refused && l.reader == current {
 			l.reader = nil
 		}

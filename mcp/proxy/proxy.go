@@ -4,10 +4,12 @@
 //
 // Protocol state at an upstream belongs to one caller: a 2025 client has a session
 // of its own at each upstream, and a client without a session gets one from a pool.
-// The package may import mcp, its client and safe.
+// Until a client uses a server, a catalog can answer for it.
+// The package may import mcp, its client, safe and stdio.
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync/atomic"
@@ -23,36 +25,17 @@ import (
 // probeTime is how long a server may take over server/discover. Some 2025 servers never answer it.
 const probeTime = 5 * time.Second
 
-// Upstream is a server to stand in front of.
-type Upstream struct {
-	// Key is short, the same on every replica, and changes when the server does.
-	Key string
-	// Transport reaches the server.
-	Transport mcp.Handler
-	// Local says that each session is a process, which is too costly for one request.
-	Local bool
-	// View, if not nil, returns what else of a request the server could take for
-	// another user or purpose. Requests that differ in it share no session.
-	View func(context.Context) string
-}
-
 // Proxy is an [mcp.Handler] that has an upstream answer.
 type Proxy struct {
 	Upstream
+	*traits
 	memory *Memory
-	era    atomic.Int32
-	// pooled serves stateless clients where the upstream is of the 2025 era.
-	pooled mcp.Handler
-	// needsHandshake is set once the upstream has refused a request that came without one.
-	needsHandshake atomic.Bool
+	// checked is dispatch behind the check of Mcp-Param headers, which a 2025 server does not make.
+	checked mcp.Handler
+	// toolsWanted says that Tools is in use, and lastTools is what it last fetched for one client.
+	toolsWanted atomic.Bool
+	lastTools   atomic.Pointer[Listing]
 }
-
-// What is known of how an upstream treats stateless clients.
-const (
-	eraUnknown int32 = iota
-	eraStateless
-	eraSessions
-)
 
 // errNowStateless says that a handshake has found the upstream to be stateless after all.
 var errNowStateless = mcp.Errorf(mcp.CodeInternal, "the MCP server has changed its protocol version: send the request again")
@@ -60,24 +43,22 @@ var errNowStateless = mcp.Errorf(mcp.CodeInternal, "the MCP server has changed i
 // Proxy returns a proxy for an upstream. It sends nothing yet.
 func (m *Memory) Proxy(upstream Upstream) *Proxy {
 	upstream.Transport = recovering(client.Mirroring(upstream.Transport))
-	p := &Proxy{Upstream: upstream, memory: m}
-	p.pooled = client.Checking(mcp.HandlerFunc(p.servePooled))
+	upstream.TTL = cmp.Or(upstream.TTL, DefaultTTL)
+	known, _ := m.traits.LoadOrStore(upstream.Key, new(traits))
+	p := &Proxy{Upstream: upstream, traits: known.(*traits), memory: m}
+	p.checked = client.Checking(mcp.HandlerFunc(p.dispatch))
 	return p
 }
 
 // ServeMCP implements mcp.Handler.
-func (p *Proxy) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
-	var response mcp.Response
-	s, hasSession := req.State.(*session)
-	switch {
-	case mcp.IsStateless(req.Version):
-		response = p.serveStateless(ctx, req)
-	case !hasSession:
-		response = p.serveWithoutSession(ctx, req)
-	case req.Method == mcp.MethodInitialize:
-		return p.initialize(ctx, req, s.at(p.Key, req.Caller))
-	default:
-		response = p.serveInSession(ctx, req, s.at(p.Key, req.Caller))
+func (p *Proxy) ServeMCP(ctx context.Context, req *mcp.Request) (response mcp.Response) {
+	if mcp.IsStateless(req.Version) && p.era.Load() != eraStateless {
+		response = p.checked.ServeMCP(ctx, req)
+	} else {
+		response = p.dispatch(ctx, req)
+	}
+	if req.Method == mcp.MethodListTools && p.toolsWanted.Load() {
+		p.listedTools(ctx, req)
 	}
 	response.Session = ""
 	if err := response.Error; err != nil && req.Method == mcp.MethodCallTool && err.Status > fasthttp.StatusInternalServerError {
@@ -86,10 +67,31 @@ func (p *Proxy) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	return response
 }
 
+func (p *Proxy) dispatch(ctx context.Context, req *mcp.Request) mcp.Response {
+	if p.Cached {
+		return p.serveLazily(ctx, req)
+	}
+	return p.forward(ctx, req)
+}
+
+// forward has the server answer, in the session or process that belongs to the client.
+func (p *Proxy) forward(ctx context.Context, req *mcp.Request) mcp.Response {
+	switch l := p.sessionOf(ctx, req); {
+	case mcp.IsStateless(req.Version):
+		return p.serveStateless(ctx, req)
+	case l == nil:
+		return p.serveWithoutSession(ctx, req)
+	case req.Method == mcp.MethodInitialize:
+		return p.initialize(ctx, req, l)
+	default:
+		return p.serveInSession(ctx, req, l)
+	}
+}
+
 func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Response {
 	era := p.era.Load()
 	if era == eraStateless {
-		response := p.Transport.ServeMCP(ctx, req)
+		response := p.sendStateless(ctx, req)
 		if !refusesStateless(response.Error) {
 			return response
 		}
@@ -106,12 +108,12 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 		era = p.probe(ctx, req)
 	}
 	if era == eraStateless {
-		return p.Transport.ServeMCP(ctx, req)
+		return p.sendStateless(ctx, req)
 	}
-	response := p.pooled.ServeMCP(ctx, req)
+	response := p.servePooled(ctx, req)
 	if response.Error == errNowStateless {
 		p.era.Store(eraStateless)
-		return p.Transport.ServeMCP(ctx, req)
+		return p.sendStateless(ctx, req)
 	}
 	if response.Error == nil && era == eraSessions {
 		p.era.CompareAndSwap(eraUnknown, era)
@@ -122,7 +124,7 @@ func (p *Proxy) serveStateless(ctx context.Context, req *mcp.Request) mcp.Respon
 // probe asks the upstream for its era. A refusal counts only once a handshake
 // has worked, because the request may just have gone astray.
 func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
-	response := p.discover(ctx, wire.Ask(req, mcp.MethodDiscover, "{}"), probeTime)
+	response := discover(ctx, p.sendStateless, wire.Ask(req, mcp.MethodDiscover, "{}"), probeTime)
 	switch {
 	case client.Offers(response, mcp.Version20260728):
 		p.era.Store(eraStateless)
@@ -133,11 +135,11 @@ func (p *Proxy) probe(ctx context.Context, req *mcp.Request) int32 {
 	return eraSessions
 }
 
-func (p *Proxy) discover(ctx context.Context, req *mcp.Request, timeout time.Duration) mcp.Response {
+func discover(ctx context.Context, server mcp.HandlerFunc, req *mcp.Request, timeout time.Duration) mcp.Response {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req.Stream = wire.Discard
-	return p.Transport.ServeMCP(ctx, req)
+	return server(ctx, req)
 }
 
 // refusesStateless reports whether an error is what a 2025 server makes of a stateless request.
@@ -155,6 +157,9 @@ func (p *Proxy) serveWithoutSession(ctx context.Context, req *mcp.Request) mcp.R
 			return mcp.Response{} // its ids could be taken for another caller's
 		}
 		return mcp.Fail(mcp.Refused(fasthttp.StatusBadRequest, "the "+mcp.HeaderSession+" header is missing: send initialize first"))
+	}
+	if p.multiplexes(ctx, req) {
+		return p.serveInSession(ctx, req, newMultiplexed(anyClient))
 	}
 	if !p.needsHandshake.Load() {
 		if response := p.Transport.ServeMCP(ctx, req); !wantsHandshake(response.Error) {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
@@ -19,6 +21,10 @@ import (
 // client may declare. They travel in its session id.
 const MaxHello = 4 << 10
 
+// MaxCarriedSessions is how many servers' sessions a federated session's id
+// carries to other replicas, and maxCarriedBytes how long their ids may be together.
+const MaxCarriedSessions, maxCarriedBytes = 8, 2 << 10
+
 var errEnded = mcp.Refused(fasthttp.StatusNotFound, "the session is not known here: send initialize again")
 
 var errLongInitParams = mcp.Errorf(mcp.CodeInvalidParams, "the client's capabilities, name and version are over the limit of %d bytes", MaxHello)
@@ -29,8 +35,11 @@ type session struct {
 	token            sessionToken
 	endpoint, caller string
 	upstreams        sync.Map // by the name of the upstream
-	streams          atomic.Int32
+	processes        sync.Map // of *lastProcess, by the upstream's ID
+	streams, carried atomic.Int32
 	ended            atomic.Bool
+	// forgotten says that this replica, or the process before it, may have known more of the session than its id does.
+	forgotten bool
 }
 
 type sessionToken struct {
@@ -38,25 +47,64 @@ type sessionToken struct {
 	// InitParams is the params of an initialize in the client's name.
 	InitParams string          `json:"h"`
 	Peers      map[string]peer `json:"p"`
+	// Issued is when the session began, and Issuer when its replica started, in Unix microseconds.
+	Issued int64 `json:"t"`
+	Issuer int64 `json:"r"`
 }
 
 func (s *session) busy() bool { return s.streams.Load() > 0 }
 
-// at returns a caller's session at an upstream. The upstream's own guards may know
-// more of the caller than the endpoint did, and then the id alone opens nothing.
-func (s *session) at(upstream string, caller mcp.Caller) *upstreamSession {
-	if caller.ID != s.caller {
-		upstream += ":" + hex.EncodeToString(digest(caller.ID)[:12])
+// keyFor returns the key of what a caller has at an upstream. The upstream's own guards
+// may know more of the caller than the endpoint did, and then the id alone opens nothing.
+func (s *session) keyFor(upstream string, caller mcp.Caller) string {
+	if caller.ID == s.caller {
+		return upstream
 	}
-	if found, ok := s.upstreams.Load(upstream); ok {
+	return upstream + ":" + hex.EncodeToString(digest(caller.ID)[:12])
+}
+
+// at returns a caller's session at an upstream.
+func (s *session) at(upstream string, caller mcp.Caller, multiplexed bool) *upstreamSession {
+	key := s.keyFor(upstream, caller)
+	if multiplexed {
+		key += ":multiplexed"
+	}
+	if found, ok := s.upstreams.Load(key); ok {
 		return found.(*upstreamSession)
 	}
-	l := &upstreamSession{initParams: s.token.InitParams, owner: "session " + s.token.ID + " " + upstream}
-	if known, ok := s.token.Peers[upstream]; ok {
+	l := &upstreamSession{initParams: s.token.InitParams, owner: "session " + s.token.ID + " " + key}
+	if known, ok := s.token.Peers[key]; ok {
 		l.peer.Store(&known)
+		l.usage.active = true
+	} else if multiplexed {
+		l = newMultiplexed(s.token.InitParams)
 	}
-	found, _ := s.upstreams.LoadOrStore(upstream, l)
+	found, _ := s.upstreams.LoadOrStore(key, l)
 	return found.(*upstreamSession)
+}
+
+// processAt returns the record of a caller's process at an upstream.
+func (s *session) processAt(upstream string, caller mcp.Caller) *lastProcess {
+	found, _ := s.processes.LoadOrStore(s.keyFor(upstream, caller), new(lastProcess))
+	return found.(*lastProcess)
+}
+
+// usedUpstreams returns the Keys of the upstreams with which the session has made or begun a handshake.
+func (s *session) usedUpstreams() map[string]bool {
+	used := map[string]bool{}
+	add := func(key string) {
+		upstream, _, _ := strings.Cut(key, ":")
+		used[upstream] = true
+	}
+	for key := range s.token.Peers {
+		add(key)
+	}
+	for key, l := range s.upstreams.Range {
+		if l.(*upstreamSession).begun() {
+			add(key.(string))
+		}
+	}
+	return used
 }
 
 // SessionID returns the name of a request's session in logs, where the id itself must not be.
@@ -101,7 +149,7 @@ func (m *Memory) begin(ctx context.Context, req *mcp.Request, endpoint string, n
 	if len(initParams) > MaxHello {
 		return mcp.Fail(errLongInitParams)
 	}
-	s := &session{token: sessionToken{ID: rand.Text(), InitParams: initParams}, endpoint: endpoint, caller: req.Caller.ID}
+	s := &session{token: sessionToken{ID: rand.Text(), InitParams: initParams, Issued: time.Now().UnixMicro(), Issuer: m.started.UnixMicro()}, endpoint: endpoint, caller: req.Caller.ID}
 	stream := req.Stream
 	req.State, req.Session, req.Stream = s, "", wire.Discard // a stream's header would leave before the id is known
 	response := next.ServeMCP(ctx, req)
@@ -112,9 +160,10 @@ func (m *Memory) begin(ctx context.Context, req *mcp.Request, endpoint string, n
 
 	issued := s.token
 	issued.Peers = map[string]peer{}
+	size := 0
 	for upstream, l := range s.upstreams.Range {
-		if known := l.(*upstreamSession).peer.Load(); known != nil {
-			issued.Peers[upstream.(string)] = *known
+		if known := l.(*upstreamSession).peer.Load(); known != nil && (size == 0 || size+len(known.Session) <= maxCarriedBytes) {
+			issued.Peers[upstream.(string)], size = *known, size+len(known.Session)
 		}
 	}
 	content, err := json.Marshal(issued)
@@ -138,6 +187,8 @@ func (m *Memory) find(req *mcp.Request, endpoint string) *session {
 	if !ok || json.Unmarshal(content, &s.token) != nil {
 		return nil
 	}
+	started := m.started.UnixMicro()
+	s.forgotten = s.token.Issuer == started || s.token.Issued < started
 	s, _ = m.sessions.Add(req.Session, s) // with no room, it serves this one request
 	return s
 }

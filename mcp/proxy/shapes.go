@@ -156,9 +156,8 @@ func wants(req *mcp.Request, notification []byte) bool {
 		uri := gjson.GetBytes(notification, "params.uri").Str
 		return slices.ContainsFunc(filter.Get("resourceSubscriptions").Array(), func(watched gjson.Result) bool { return covers(watched.Str, uri) })
 	}
-	return slices.ContainsFunc(changeableLists, func(list string) bool {
-		return method == changeNotice(list) && filter.Get(list+"ListChanged").Bool()
-	})
+	list := changedList(method)
+	return list != "" && filter.Get(list+"ListChanged").Bool()
 }
 
 // covers reports whether a notice about uri is of the watched resource, or of a part of it.
@@ -167,12 +166,43 @@ func covers(watched, uri string) bool {
 }
 
 // NotifyChanges tells the client that opened a stream with req that the lists it cares about may have changed.
-func NotifyChanges(req *mcp.Request, stream mcp.Stream) {
-	for _, list := range changeableLists {
+func NotifyChanges(req *mcp.Request, stream mcp.Stream) { notifyOf(req, stream, changeableLists) }
+
+func notifyOf(req *mcp.Request, stream mcp.Stream, lists []string) {
+	for _, list := range lists {
 		if notice := wire.Notification(changeNotice(list), "{}"); wants(req, notice) {
 			_ = stream.Send(tagged(req, notice)) // the stream's owner notices a client that has left
 		}
 	}
+}
+
+// changedList returns the list whose change a method announces, or "".
+func changedList(method string) string {
+	for _, list := range changeableLists {
+		if method == changeNotice(list) {
+			return list
+		}
+	}
+	return ""
+}
+
+// acceptedChanges returns the filter that accepts every list whose changes a request asks for.
+func acceptedChanges(req *mcp.Request) []byte {
+	accepted := []byte("{}")
+	for _, list := range changeableLists {
+		if gjson.GetBytes(req.Params, "notifications."+list+"ListChanged").Bool() {
+			accepted = wire.Set(accepted, list+"ListChanged", "true")
+		}
+	}
+	return accepted
+}
+
+// openStream begins the stream that a client of either era has asked for.
+func openStream(req *mcp.Request, accepted []byte) error {
+	if req.IsRequest() {
+		return acknowledge(req, accepted)
+	}
+	return req.Stream.Open()
 }
 
 // WithPrefix returns a tool or prompt with a prefix before its name.

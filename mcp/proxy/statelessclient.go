@@ -56,7 +56,7 @@ func logLevelOf(req *mcp.Request) string {
 
 func answersQuestions(initParams string) bool {
 	for method := range capabilityFor {
-		if declares(initParams, method) {
+		if declares(gjson.Get(initParams, "capabilities"), method) {
 			return true
 		}
 	}
@@ -67,7 +67,7 @@ func answersQuestions(initParams string) bool {
 func (l *pooledSession) finished(req *mcp.Request, response mcp.Response) mcp.Response {
 	var server string
 	if known := l.peer.Load(); known != nil {
-		server = gjson.Get(known.initResult, "serverInfo").Raw
+		server = known.serverInfo()
 	}
 	return forStateless(req, response, server)
 }

@@ -33,7 +33,7 @@ func (p *Proxy) askStateless(ctx context.Context, req *mcp.Request, l *upstreamS
 	}
 	message := req.Raw
 	for round := range MaxRounds {
-		response := p.Transport.ServeMCP(ctx, l.declare(req, message))
+		response := p.sendTranslated(ctx, l.declare(req, message), l)
 		if round > 0 && response.Error != nil {
 			response.Error = withoutProtocolStatus(response.Error) // too late to start over
 		}
@@ -72,7 +72,7 @@ func (l *upstreamSession) collectAnswers(ctx context.Context, req *mcp.Request, 
 
 func (l *upstreamSession) askClient(ctx context.Context, stream mcp.Stream, question gjson.Result) ([]byte, *mcp.Error) {
 	method := question.Get("method").Str
-	if !declares(l.initParams, method) {
+	if !declares(gjson.Get(l.initParams, "capabilities"), method) {
 		return nil, mcp.Errorf(mcp.CodeInvalidRequest, "the MCP server needs %.100q, for which the client has not declared the capability", method)
 	}
 	// Not a counter: another replica may be asking the same client.
@@ -102,9 +102,9 @@ func (l *upstreamSession) askClient(ctx context.Context, stream mcp.Stream, ques
 var capabilityFor = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
 
 // declares reports whether a client has said that it answers a server's request.
-func declares(initParams, method string) bool {
+func declares(capabilities gjson.Result, method string) bool {
 	capability, ok := capabilityFor[method]
-	return ok && gjson.Get(initParams, "capabilities."+capability).IsObject()
+	return ok && capabilities.Get(capability).IsObject()
 }
 
 // await says where the answer to a question goes; nil, that it is no longer awaited.

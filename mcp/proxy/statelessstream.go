@@ -82,7 +82,8 @@ func (f *streamBridge) run(ctx context.Context, begun func()) (*mcp.Response, ch
 		listen := f.request(filter, sync.OnceFunc(begun))
 		safe.GoIn(&listening, func() {
 			defer release()
-			ended <- f.proxy.Transport.ServeMCP(forked, listen)
+			defer safe.Recover(func(error) { ended <- mcp.Fail(errPanic) })
+			ended <- f.proxy.sendTranslated(forked, listen, f.session)
 		})
 	}
 	open(filter, begun, first)

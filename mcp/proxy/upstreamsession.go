@@ -5,37 +5,41 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/mcp"
-	"github.com/sluice/sluice/mcp/client"
 	"github.com/sluice/sluice/mcp/internal/wire"
-	"github.com/sluice/sluice/mcp/safe"
+	"github.com/sluice/sluice/mcp/stdio"
 )
-
-// handshakeTime is long enough for npx to fetch a server.
-const handshakeTime = 2 * time.Minute
 
 // peer is what a handshake settled with an upstream.
 type peer struct {
 	Session string `json:"s,omitempty"`
 	Version string `json:"v"`
-	// initResult is the result of initialize. Session tokens go without it.
+	// initResult is the result of initialize, or of server/discover. Session tokens go without it.
 	initResult string
 }
 
 func (p *peer) stateless() bool { return mcp.IsStateless(p.Version) }
 
+func (p *peer) serverInfo() string {
+	return cmp.Or(gjson.Get(p.initResult, "serverInfo").Raw, gjson.Get(p.initResult, serverInfo).Raw)
+}
+
 // upstreamSession is one caller's 2025 session with one upstream, or what
 // stands in for it where the upstream is stateless.
 type upstreamSession struct {
 	initParams string
-	// owner is the caller that a stateless upstream takes a session for, so
-	// that a local one gives it a process of its own. A pooled session has none.
+	// owner is the caller by which a local server finds this session's process, and use is what that process is for.
 	owner string
-	peer  atomic.Pointer[peer] // nil before the handshake
+	use   stdio.Use
+	// multiplexed says that the process is shared with other clients; see sharing.go.
+	multiplexed bool
+	// prefersStateless has the handshake try server/discover first, as a stateless client does.
+	prefersStateless bool
+	usage            usage
+	peer             atomic.Pointer[peer] // nil before the handshake
 
 	mu        sync.Mutex
 	handshake *handshake // the one under way
@@ -50,100 +54,17 @@ type upstreamSession struct {
 	relisten chan chan struct{}
 }
 
-type handshake struct {
-	done chan struct{}
-	peer *peer
-	err  *mcp.Error
+// newMultiplexed returns the session of a client that shares its process. It needs no handshake of its own.
+func newMultiplexed(initParams string) *upstreamSession {
+	l := &upstreamSession{initParams: initParams, multiplexed: true}
+	l.peer.Store(&peer{Version: mcp.Version20260728})
+	return l
 }
 
-// initialize passes a client's own handshake on, or else makes one up from server/discover.
-func (p *Proxy) initialize(ctx context.Context, req *mcp.Request, l *upstreamSession) mcp.Response {
-	response := p.Transport.ServeMCP(ctx, req)
-	known, discovered := p.negotiate(ctx, req, l, response)
-	if l.peer.Store(known); discovered != nil {
-		return mcp.Response{Result: initResultOf(discovered, gjson.Get(l.initParams, "protocolVersion").Raw)}
-	}
-	return response
-}
-
-// negotiate returns the peer that an answer to initialize leads to, or nil. Where
-// that is a stateless one, it also returns the result of server/discover.
-//
-// A server that speaks both eras but keeps no sessions cannot put questions to
-// a 2025 client, so a client that could answer them is better served by translation.
-func (p *Proxy) negotiate(ctx context.Context, req *mcp.Request, l *upstreamSession, initialized mcp.Response) (known *peer, discovered []byte) {
-	if initialized.Error == nil {
-		known = &peer{Session: initialized.Session, Version: client.VersionOf(initialized), initResult: string(initialized.Result)}
-	}
-	if initialized.Session != "" && known != nil || client.Inconclusive(initialized.Error) {
-		return known, nil
-	}
-	timeout := probeTime
-	if known == nil {
-		timeout = handshakeTime // there is nothing else to try, and a program may be slow to start
-	}
-	response := p.discover(ctx, l.declare(req, wire.Request(mcp.MethodDiscover, "{}")), timeout)
-	if client.Offers(response, mcp.Version20260728) && (known == nil || !client.Offers(response, known.Version) || answersQuestions(l.initParams)) {
-		return &peer{Version: mcp.Version20260728}, response.Result
-	}
-	return known, nil
-}
-
-// connect returns a session's peer, after a handshake if it has none or a stale
-// one. The handshake goes on when ctx ends, so that a slow server gets there.
-func (p *Proxy) connect(ctx context.Context, req *mcp.Request, l *upstreamSession, stale *peer) (*peer, *mcp.Error) {
-	if known := l.peer.Load(); known != nil && known != stale {
-		return known, nil
-	}
+func (l *upstreamSession) begun() bool {
 	l.mu.Lock()
-	if known := l.peer.Load(); known != nil && known != stale {
-		l.mu.Unlock()
-		return known, nil
-	}
-	if l.ended {
-		l.mu.Unlock()
-		return nil, errEnded
-	}
-	h := l.handshake
-	if h == nil {
-		h = &handshake{done: make(chan struct{})}
-		l.handshake = h
-		forked, own := p.memory.fork(ctx), &mcp.Request{Caller: req.Caller, Stream: wire.Discard}
-		safe.Go(func() { p.runHandshake(forked, own, l, h) })
-	}
-	l.mu.Unlock()
-	select {
-	case <-h.done:
-		return h.peer, h.err
-	case <-ctx.Done():
-		return nil, client.Failure(context.Cause(ctx)).Error
-	}
-}
-
-func (p *Proxy) runHandshake(ctx context.Context, req *mcp.Request, l *upstreamSession, h *handshake) {
-	defer close(h.done)
-	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
-	defer cancel()
-	defer func() {
-		l.mu.Lock()
-		l.handshake = nil
-		l.peer.Store(h.peer)
-		ended := l.ended
-		l.mu.Unlock()
-		if ended {
-			req.Action = mcp.EndSession
-			p.notify(ctx, req, l)
-		}
-	}()
-	defer safe.Recover(func(error) { h.peer, h.err = nil, errPanic })
-	response := client.Handshake(ctx, p.Transport, req, l.initParams)
-	if h.peer, _ = p.negotiate(ctx, req, l, response); h.peer == nil {
-		h.err = response.Error
-	} else if !h.peer.stateless() {
-		for _, setting := range l.settings() {
-			p.pass(ctx, req.With(setting), h.peer)
-		}
-	}
+	defer l.mu.Unlock()
+	return l.peer.Load() != nil || l.handshake != nil
 }
 
 // serveInSession has a 2025 message answered in a session. If the upstream has
@@ -192,10 +113,11 @@ func (p *Proxy) notify(ctx context.Context, req *mcp.Request, l *upstreamSession
 		l.ended = true
 		l.mu.Unlock()
 	}
-	known := l.peer.Load()
-	switch {
-	case req.Action == mcp.EndSession && known != nil && known.stateless() && p.Local && l.owner != "":
-		p.Transport.ServeMCP(ctx, &mcp.Request{Action: mcp.EndSession, Version: known.Version, Caller: mcp.Caller{ID: l.owner}, Stream: wire.Discard})
+	if req.Action == mcp.EndSession && p.Local && !l.multiplexed && l.use != stdio.ForCaller {
+		// A process that was asked statelessly has no session by which to end it.
+		p.sendTranslated(ctx, &mcp.Request{Action: mcp.EndSession, Version: mcp.Version20260728, Stream: wire.Discard}, l)
+	}
+	switch known := l.peer.Load(); {
 	case known == nil, known.Session == "" && req.Action == mcp.EndSession:
 	case known.Session == "" && req.Method == mcp.MethodCancelled:
 		l.cancel(wire.Get(req.Params, "requestId"))
@@ -226,6 +148,6 @@ func (l *upstreamSession) declare(req *mcp.Request, message []byte) *mcp.Request
 	message = wire.Declare(wire.Delete(message, "params.task"), string(capabilities), initParams.Get("clientInfo").Raw)
 	// A 2025 client that has set no level gets whatever the server logs.
 	next := req.With(wire.Set(message, wire.Meta(mcp.MetaLogLevel), wire.Quote(cmp.Or(l.logLevel(), levels[0]))))
-	next.Version, next.Session, next.Caller.ID = mcp.Version20260728, "", cmp.Or(l.owner, req.Caller.ID)
+	next.Version, next.Session = mcp.Version20260728, ""
 	return next
 }

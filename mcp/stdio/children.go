@@ -2,9 +2,6 @@ package stdio
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -12,18 +9,6 @@ import (
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
-	"github.com/sluice/sluice/mcp/internal/table"
-	"github.com/sluice/sluice/mcp/safe"
-)
-
-const (
-	idleTime = 10 * time.Minute
-	// A process that ends by itself within settleTime delays the next start:
-	// not at all the first time, and then twice as long each time.
-	settleTime             = 10 * time.Second
-	minBackOff, maxBackOff = 250 * time.Millisecond, 30 * time.Second
-	// maxWait is the longest back-off that a request sits out.
-	maxWait = 2 * time.Second
 )
 
 // Command is a stdio server's program.
@@ -33,7 +18,7 @@ type Command struct {
 	// Env is the whole environment.
 	Env []string
 	Dir string
-	// MaxProcesses is how many may run at once.
+	// MaxProcesses is how many may run at once for sessions and callers.
 	MaxProcesses int
 	// Log gets each line of standard error, and word of each unexpected end.
 	Log func(line string)
@@ -45,26 +30,31 @@ type Command struct {
 // Children is a transport to a stdio server. It behaves as an HTTP server
 // does: each initialize begins a session, which is a process of its own, and
 // each stateless caller has one too. Processes start when they are needed.
+//
+// The Session of every response from a process is that process's id.
 type Children struct {
-	command   Command
-	processes table.Table[*process]
-	running   sync.WaitGroup
-	// alive also counts the processes that are on their way out.
-	alive chan struct{}
+	command Command
+	running sync.WaitGroup
+	// slots and catalogSlots have an element for each process, also for one on its way out.
+	slots, catalogSlots chan struct{}
+	// evictAfter is how long a process must be unused before it makes room for another.
+	evictAfter time.Duration
 
-	mu        sync.Mutex
-	closed    bool
-	backOff   time.Duration
-	notBefore time.Time
-	lastEnd   error
+	mu sync.Mutex
+	// byID has every process. byCaller also has those of stateless callers.
+	byID, byCaller map[string]*process
+	closed         bool
+	backOff        time.Duration
+	notBefore      time.Time
+	lastEnd        error
 }
 
 // NewChildren returns the transport to a command. It starts nothing yet.
 func NewChildren(command Command) *Children {
 	return &Children{
-		command:   command,
-		alive:     make(chan struct{}, 2*command.MaxProcesses),
-		processes: table.Table[*process]{Limit: command.MaxProcesses, Idle: idleTime, Busy: (*process).Busy, Drop: (*process).Stop},
+		command: command, evictAfter: evictAfter,
+		slots: make(chan struct{}, 2*command.MaxProcesses), catalogSlots: make(chan struct{}, MaxCatalogProcesses),
+		byID: map[string]*process{}, byCaller: map[string]*process{},
 	}
 }
 
@@ -72,132 +62,90 @@ func NewChildren(command Command) *Children {
 func (c *Children) Close() {
 	c.mu.Lock()
 	c.closed = true
-	c.processes.Clear()
+	for _, p := range c.byID {
+		p.Stop()
+	}
 	c.mu.Unlock()
 	c.running.Wait()
 }
 
+// Running reports whether the process with an id still takes requests.
+func (c *Children) Running(id string) bool { return c.find(c.byID, id) != nil }
+
 // ServeMCP implements mcp.Handler.
 func (c *Children) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	switch {
-	case mcp.IsStateless(req.Version) && req.Action == mcp.EndSession:
-		if p, ok := c.processes.Take(callerKey(req)); ok {
-			p.Stop()
-		}
-		return mcp.Response{}
 	case mcp.IsStateless(req.Version):
-		if !req.IsRequest() {
-			return mcp.Response{} // its ids are not the ones that the process knows
-		}
-		p, err := c.ensure(ctx, callerKey(req), nil)
-		if err != nil {
-			return client.Failure(err)
-		}
-		return p.serve(ctx, req)
+		return c.serveStateless(ctx, req)
 	case req.Method == mcp.MethodInitialize:
 		return c.initialize(ctx, req)
 	case req.Session == "":
 		return mcp.Fail(mcp.Refused(fasthttp.StatusBadRequest, "the request needs a session"))
 	}
-	p, ok := c.processes.Get(req.Session)
+	p := c.find(c.byID, req.Session)
 	switch {
-	case !ok || p.Ended():
-		c.discard(req.Session, p)
+	case p == nil:
 		return mcp.Fail(mcp.Refused(fasthttp.StatusNotFound, "the session's process has ended"))
 	case req.Action == mcp.EndSession:
-		c.discard(req.Session, p)
+		p.Stop()
 		return mcp.Response{}
 	}
 	return p.serve(ctx, req)
 }
 
-// callerKey cannot be a session's, which has no space.
-func callerKey(req *mcp.Request) string { return "caller " + req.Caller.Key() }
-
-func (c *Children) discard(key string, p *process) {
-	if _, ok := c.processes.TakeIf(key, func(other *process) bool { return other == p }); ok {
+func (c *Children) serveStateless(ctx context.Context, req *mcp.Request) mcp.Response {
+	caller := req.Caller.Key()
+	p := c.find(c.byCaller, caller)
+	switch {
+	case req.Action == mcp.EndSession && p != nil:
 		p.Stop()
+		return mcp.Response{}
+	case !req.IsRequest():
+		return mcp.Response{} // its ids are not the ones that the process knows
+	case p == nil:
+		var err error
+		if p, err = c.start(ctx, caller, useOf(req, ForCaller)); err != nil {
+			return client.Failure(err)
+		}
 	}
+	return p.serve(ctx, req)
 }
 
 func (c *Children) initialize(ctx context.Context, req *mcp.Request) mcp.Response {
-	// The process that has just turned down this caller's server/discover is as good as new.
-	unused, _ := c.processes.TakeIf(callerKey(req), (*process).Unused)
-	session := rand.Text()
-	p, err := c.ensure(ctx, session, unused)
-	if err != nil {
-		return client.Failure(err)
+	use := useOf(req, ForSession)
+	p := c.takeUnused(req.Caller.Key(), use)
+	if p == nil {
+		var err error
+		if p, err = c.start(ctx, "", use); err != nil {
+			return client.Failure(err)
+		}
 	}
 	response := p.serve(ctx, req)
 	if response.Error != nil {
-		c.discard(session, p)
-		return response
+		p.Stop()
+		response.Session = ""
 	}
-	response.Session = session
 	return response
 }
 
-// ensure returns the process of a key: the one that it has, else the spare, else a new one.
-func (c *Children) ensure(ctx context.Context, key string, spare *process) (*process, error) {
-	if p, ok := c.processes.Get(key); ok && !p.Ended() {
-		return p, nil
-	} else if ok {
-		c.discard(key, p)
-	}
-	p := spare
-	if p == nil {
-		if err := c.sitOut(ctx); err != nil {
-			return nil, err
-		}
-		p = newProcess(c.command.Log)
-	}
-
+// find returns a process that has not ended, or nil.
+func (c *Children) find(index map[string]*process, key string) *process {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed {
-		p.Stop()
-		return nil, errors.New("its configuration has been replaced")
-	}
-	kept, ok := c.processes.Add(key, p)
-	if !ok {
-		p.Stop()
-		return nil, fmt.Errorf("all %d of its processes are in use; try again shortly, or raise server.max_processes", c.command.MaxProcesses)
-	}
-	if kept == p && spare == nil {
-		safe.GoIn(&c.running, func() { c.supervise(key, p) })
-	}
-	return kept, nil
-}
-
-func (c *Children) sitOut(ctx context.Context) error {
-	c.mu.Lock()
-	wait, cause := time.Until(c.notBefore), c.lastEnd
-	c.mu.Unlock()
-	if wait > maxWait || wait > 0 && !client.Sleep(ctx, wait) {
-		return fmt.Errorf("%w; it is started again in %v", cause, wait.Round(time.Second))
+	if p := index[key]; p != nil && !p.Ended() {
+		return p
 	}
 	return nil
 }
 
-func (c *Children) supervise(key string, p *process) {
-	select {
-	case c.alive <- struct{}{}:
-		defer func() { <-c.alive }()
-	case <-p.Stopping():
+// takeUnused returns the process that has just turned down a caller's server/discover, or nil. It is as good as new.
+func (c *Children) takeUnused(caller string, use Use) *process {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.byCaller[caller]
+	if p == nil || p.use != use || !p.Unused() {
+		return nil
 	}
-	started := time.Now()
-	p.run(c.command, func(err error) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if err != nil {
-			c.command.Log(err.Error())
-		}
-		if err == nil || time.Since(started) > settleTime {
-			c.backOff = 0
-			return
-		}
-		c.notBefore, c.lastEnd = time.Now().Add(c.backOff), err
-		c.backOff = min(max(2*c.backOff, minBackOff), maxBackOff)
-	})
-	c.discard(key, p)
+	delete(c.byCaller, caller)
+	return p
 }

@@ -3,6 +3,7 @@ package stdio
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 
@@ -15,16 +16,20 @@ const inputQueue = 16
 // process is one running server.
 type process struct {
 	*duplex.Conn
+	id    string
+	use   Use
 	log   func(string)
 	input chan []byte
 }
 
-func newProcess(log func(string)) *process {
-	return &process{Conn: duplex.New(), log: log, input: make(chan []byte, inputQueue)}
+func newProcess(use Use, log func(string)) *process {
+	return &process{Conn: duplex.New(), id: rand.Text(), use: use, log: log, input: make(chan []byte, inputQueue)}
 }
 
 func (p *process) serve(ctx context.Context, req *mcp.Request) mcp.Response {
-	return p.Serve(ctx, req, p)
+	response := p.Serve(ctx, req, p)
+	response.Session = p.id
+	return response
 }
 
 // Write implements duplex.Writer.

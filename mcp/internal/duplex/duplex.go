@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
@@ -44,6 +45,7 @@ type Conn struct {
 	open     []*exchange
 	backlog  [][]byte
 	answered bool
+	lastUsed time.Time
 }
 
 // exchange is an open request, or with no id a 2025 client's stream.
@@ -56,7 +58,7 @@ type exchange struct {
 
 // New returns a connection. Its owner passes the server's messages to Receive, and calls End after the last.
 func New() *Conn {
-	c := &Conn{stopping: make(chan struct{}), done: make(chan struct{})}
+	c := &Conn{stopping: make(chan struct{}), done: make(chan struct{}), lastUsed: time.Now()}
 	c.stop = sync.OnceFunc(func() { close(c.stopping) })
 	return c
 }
@@ -95,6 +97,16 @@ func (c *Conn) Busy() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.open) > 0 || c.lastID == 0 && !c.Ended()
+}
+
+// IdleFor returns how long the connection has had no request or stream open.
+func (c *Conn) IdleFor() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.open) > 0 {
+		return 0
+	}
+	return time.Since(c.lastUsed)
 }
 
 // Unused reports whether the server has yet to do anything for anyone.
@@ -190,6 +202,7 @@ func (c *Conn) end(x *exchange) {
 	close(x.left)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.lastUsed = time.Now()
 	c.open = slices.DeleteFunc(c.open, func(other *exchange) bool { return other == x })
 }
 

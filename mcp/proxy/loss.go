@@ -1,0 +1,118 @@
+package proxy
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/stdio"
+)
+
+// This file tells a client, once, that the state it had at a server is gone.
+// The client's session goes on: it may have state at other servers too.
+
+const (
+	processLost = "the MCP server's process has ended, and what it held in memory is lost"
+	sessionGone = "the gateway no longer has this session's state at the MCP server, so anything that the server held for it is lost"
+	notSent     = ". This request was not sent. Send it again to go on with empty state"
+)
+
+// lastProcess remembers the process that last served one session or caller.
+type lastProcess struct{ atomic.Pointer[processUse] }
+
+// processUse has no id once its loss has been told.
+type processUse struct {
+	id string
+	at time.Time
+}
+
+// serveTellingLoss forwards a call, unless the client has yet to learn that its state is gone.
+func (p *Proxy) serveTellingLoss(ctx context.Context, req *mcp.Request, u *usage) mcp.Response {
+	if p.mayHaveLostSession(ctx, req) {
+		return refusal(req, sessionGone+notSent)
+	}
+	if p.Running == nil {
+		return p.use(ctx, req, u)
+	}
+	records := p.processRecords(ctx, req)
+	if p.takeLoss(records, "") {
+		return refusal(req, processLost+notSent)
+	}
+	response := p.use(ctx, req, u)
+	// The process may have ended during the call, or just before it and been replaced.
+	switch {
+	case response.Error != nil:
+		if p.takeLoss(records, "") {
+			return refusal(req, response.Error.Message+"; "+processLost)
+		}
+	case p.takeLoss(records, response.Session):
+		return refusal(req, processLost+". A new process has answered this request: "+client.Text(response.Result))
+	}
+	if response.Session != "" && (response.Error == nil || p.Running(response.Session)) {
+		current := &processUse{id: response.Session, at: time.Now()}
+		for _, record := range records {
+			record.Store(current)
+		}
+	}
+	return response
+}
+
+// processRecords returns the records of a request's session, and of its caller if the process outlives sessions.
+func (p *Proxy) processRecords(ctx context.Context, req *mcp.Request) (records []*lastProcess) {
+	if l := p.sessionOf(ctx, req); l != nil {
+		records = append(records, req.State.(*session).processAt(p.ID, req.Caller))
+		if !l.multiplexed || !p.identified(ctx, req) {
+			return records
+		}
+	}
+	key := p.ID + p.clientKey(ctx, req)
+	record, ok := p.memory.processes.Get(key)
+	if !ok {
+		record, _ = p.memory.processes.Add(key, new(lastProcess)) // there is always room
+	}
+	return append(records, record)
+}
+
+// takeLoss reports whether a process on record has ended, and takes it off the record.
+// The one that has just answered is left for the next request to find.
+func (p *Proxy) takeLoss(records []*lastProcess, answered string) (lost bool) {
+	for _, record := range records {
+		last := record.Load()
+		if last == nil || last.id == "" || last.id == answered || p.Running(last.id) {
+			continue
+		}
+		record.CompareAndSwap(last, new(processUse))
+		// A caller who has stayed away for as long as processes are kept expects nothing.
+		// Otherwise a job that runs every other day would fail each time.
+		lost = lost || time.Since(last.at) < stdio.CallerIdleTime
+	}
+	return lost
+}
+
+// mayHaveLostSession reports, once, that a session was made again from its id,
+// and that the id says nothing of a server at which it may have had state.
+func (p *Proxy) mayHaveLostSession(ctx context.Context, req *mcp.Request) bool {
+	s, ok := req.State.(*session)
+	if !ok || !s.forgotten {
+		return false
+	}
+	if !p.Local {
+		if p.sessionOf(ctx, req).peer.Load() != nil {
+			return false
+		}
+		if known, _ := p.catalogFor(ctx, req).handshake(ctx, p, req); known == nil || known.Session == "" {
+			return false
+		}
+	}
+	return s.processAt(p.Key, req.Caller).CompareAndSwap(nil, new(processUse))
+}
+
+// refusal returns an answer that a model can read and act on, where there is one, and that ends no session.
+func refusal(req *mcp.Request, message string) mcp.Response {
+	if req.Method == mcp.MethodCallTool {
+		return mcp.ToolError(message)
+	}
+	return mcp.Fail(mcp.Errorf(mcp.CodeInternal, "%s", message))
+}

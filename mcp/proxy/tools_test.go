@@ -1,0 +1,52 @@
+package proxy_test
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+func TestToolsAsksOnlyWhenItsListingIsMissingOrStale(t *testing.T) {
+	t.Parallel()
+	for _, cached := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			var listings, edition atomic.Int32
+			server := newMemory(t).Proxy(proxy.Upstream{Key: "k", Cached: cached, Transport: mcp.HandlerFunc(func(ctx context.Context, req *mcp.Request) mcp.Response {
+				if req.Method == mcp.MethodListTools {
+					listings.Add(1)
+				}
+				return oneTool(fmt.Sprint("v", edition.Load()))(ctx, req)
+			})})
+			want := func(name string, asked int32) *proxy.Listing {
+				t.Helper()
+				listing, err := server.Tools(t.Context(), request(newVersion, mcp.MethodCallTool, `{"name":"t"}`))
+				if err != nil {
+					t.Fatal(err)
+				}
+				if _, ok := listing.Find(name); !ok || listings.Load() != asked {
+					t.Fatalf("cached %v: got %v after %d listings, want %s after %d", cached, listing.Items, listings.Load(), name, asked)
+				}
+				return listing
+			}
+			first := want("v0", 1)
+			want("v0", 1)
+			time.Sleep(proxy.DefaultTTL)
+			if want("v0", 2) != first {
+				t.Error("an equal listing has another pointer")
+			}
+
+			// Once a client has state at the server, what the server lists to it counts.
+			send(t, server, request(newVersion, mcp.MethodCallTool, `{"name":"t"}`))
+			edition.Add(1)
+			send(t, server, request(newVersion, mcp.MethodListTools, `{}`))
+			want("v1", 4)
+			want("v1", 4)
+		})
+	}
+}

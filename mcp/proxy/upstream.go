@@ -1,0 +1,72 @@
+package proxy
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/mcp"
+)
+
+// DefaultTTL is how long a listing is served from the catalog, unless an [Upstream] says otherwise.
+const DefaultTTL = 5 * time.Minute
+
+// Sharing says whom one process of a local server serves.
+type Sharing string
+
+// The ways to share a process.
+const (
+	// PerSession gives each 2025 session its own process, and each caller without a session too.
+	PerSession Sharing = "session"
+	// PerCaller gives each caller one process for all its clients and sessions.
+	PerCaller Sharing = "caller"
+	// Shared gives everyone the same process.
+	Shared Sharing = "shared"
+)
+
+// Upstream is a server to stand in front of.
+type Upstream struct {
+	// Key is short, the same on every replica, and changes when the server does.
+	Key string
+	// Transport reaches the server.
+	Transport mcp.Handler
+	// View, if not nil, returns what else of a request the server could take for
+	// another user or purpose. Requests that differ in it share no session.
+	View func(context.Context) string
+	// OnePerson, if not nil, reports whether a request comes from where only one
+	// person can call, so that all anonymous callers there are the same caller.
+	OnePerson func(context.Context) bool
+
+	// Cached has handshakes and listings answered from a catalog until a caller
+	// first uses the server. Otherwise every message goes to the server.
+	Cached bool
+	// TTL is how long a listing stays in the catalog. Zero is DefaultTTL, and below zero is not at all.
+	TTL time.Duration
+	// CatalogView returns all that the server learns of a request's caller.
+	// Requests share a catalog only if it is the same. Nil gives each caller its own.
+	CatalogView func(context.Context) string
+
+	// Local says that each session is a process, which is too costly for one
+	// request. The fields below are only for such a server.
+	Local bool
+	// ID names the server across changes of its Key, so that callers learn that those ended their processes.
+	ID string
+	// Sharing is PerSession when empty.
+	Sharing Sharing
+	// Running reports whether the process that a response named as its Session still runs.
+	Running func(process string) bool
+}
+
+// traits is what has been found out about an upstream. It outlives configurations, as its processes do.
+type traits struct {
+	era atomic.Int32
+	// needsHandshake is set once the upstream has refused a request that came without one.
+	needsHandshake atomic.Bool
+}
+
+// What is known of how an upstream treats stateless clients.
+const (
+	eraUnknown int32 = iota
+	eraStateless
+	eraSessions
+)

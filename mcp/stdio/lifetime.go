@@ -1,0 +1,162 @@
+package stdio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/safe"
+)
+
+// This file decides when a process may start, and when it is ended.
+
+const (
+	// MaxCatalogProcesses is how many processes may run ForCatalog. Further ones wait.
+	MaxCatalogProcesses = 3
+	// CallerIdleTime is how long a process ForCaller stays unused.
+	CallerIdleTime = 24 * time.Hour
+
+	sessionIdleTime = 15 * time.Minute
+	evictAfter      = time.Minute
+
+	// A process that ends by itself within settleTime delays the next start:
+	// not at all the first time, and then twice as long each time.
+	settleTime             = 10 * time.Second
+	minBackOff, maxBackOff = 250 * time.Millisecond, 30 * time.Second
+	// maxWait is the longest back-off that a request sits out.
+	maxWait = 2 * time.Second
+)
+
+// Use is what a process is for. It is the State of the request that starts the
+// process; without one, initialize means ForSession and all else ForCaller.
+type Use uint8
+
+const (
+	// ForSession ends with its session. Many clients never end theirs, so it is not kept long unused.
+	ForSession Use = iota
+	// ForCaller has no end of its own, and holds state that its caller expects to find again.
+	ForCaller
+	// ForCatalog only lists what the server has. It does not count towards MaxProcesses.
+	ForCatalog
+)
+
+func useOf(req *mcp.Request, otherwise Use) Use {
+	if use, ok := req.State.(Use); ok {
+		return use
+	}
+	return otherwise
+}
+
+// start returns a new process, or the one that a stateless caller has got meanwhile. A session's caller is "".
+func (c *Children) start(ctx context.Context, caller string, use Use) (*process, error) {
+	if err := c.sitOut(ctx); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, errors.New("its configuration has been replaced")
+	}
+	if p := c.byCaller[caller]; p != nil && !p.Ended() {
+		return p, nil
+	}
+	if use != ForCatalog && !c.makeRoom() {
+		return nil, fmt.Errorf("all %d of its processes are in use; try again later, or raise server.max_processes or widen server.sharing", c.command.MaxProcesses)
+	}
+	p := newProcess(use, c.command.Log)
+	if c.byID[p.id] = p; caller != "" {
+		c.byCaller[caller] = p
+	}
+	safe.GoIn(&c.running, func() {
+		defer c.remove(caller, p)
+		c.supervise(p)
+	})
+	return p, nil
+}
+
+// makeRoom reports whether another process may start. If need be it ends the one that has been unused the longest.
+func (c *Children) makeRoom() bool {
+	var oldest *process
+	count, longest := 0, c.evictAfter
+	for _, p := range c.byID {
+		if p.use == ForCatalog || p.Ended() {
+			continue
+		}
+		count++
+		if idle := p.IdleFor(); idle > longest {
+			oldest, longest = p, idle
+		}
+	}
+	if count < c.command.MaxProcesses {
+		return true
+	}
+	if oldest != nil {
+		c.command.Log("an unused process is ended to make room for another; raise server.max_processes to keep it")
+		oldest.Stop()
+	}
+	return oldest != nil
+}
+
+func (c *Children) remove(caller string, p *process) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.byID, p.id)
+	if c.byCaller[caller] == p {
+		delete(c.byCaller, caller)
+	}
+}
+
+func (c *Children) sitOut(ctx context.Context) error {
+	c.mu.Lock()
+	wait, cause := time.Until(c.notBefore), c.lastEnd
+	c.mu.Unlock()
+	if wait > maxWait || wait > 0 && !client.Sleep(ctx, wait) {
+		return fmt.Errorf("%w; it is started again in %v", cause, wait.Round(time.Second))
+	}
+	return nil
+}
+
+func (c *Children) supervise(p *process) {
+	defer p.Stop()
+	slots := c.slots
+	if p.use == ForCatalog {
+		slots = c.catalogSlots
+	}
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+	case <-p.Stopping():
+	}
+	safe.Go(p.stopWhenIdle)
+	started := time.Now()
+	p.run(c.command, func(err error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err != nil {
+			c.command.Log(err.Error())
+		}
+		if err == nil || time.Since(started) > settleTime {
+			c.backOff = 0
+			return
+		}
+		c.notBefore, c.lastEnd = time.Now().Add(c.backOff), err
+		c.backOff = min(max(2*c.backOff, minBackOff), maxBackOff)
+	})
+}
+
+func (p *process) stopWhenIdle() {
+	for tick := time.Tick(time.Minute); ; {
+		select {
+		case <-p.Stopping():
+			return
+		case <-tick:
+		}
+		// One that has only turned down server/discover holds nothing.
+		if idle := p.IdleFor(); p.Unused() || idle > CallerIdleTime || idle > sessionIdleTime && p.use != ForCaller {
+			p.Stop()
+		}
+	}
+}
