@@ -31,6 +31,7 @@ require (
 	github.com/tidwall/sjson v1.2.11
 	github.com/valyala/bytebufferpool v1.0.0
 	github.com/valyala/fasthttp v1.80.0
+	go.etcd.io/bbolt v1.5.0
 	go.opentelemetry.io/proto/otlp v1.11.1
 	golang.org/x/net v0.64.0
 	golang.org/x/oauth2 v0.38.0

@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/store"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/safe"
 )
@@ -39,6 +40,11 @@ type Options struct {
 	// OneClient says that all requests come from one client within this process.
 	// It is one caller even without credentials, and needs no TLS.
 	OneClient bool
+	// DataDir is the folder of the store, which is opened only for a configuration
+	// that needs it. Empty, it is sluice in the user's state folder.
+	DataDir string
+	// RedisURL, if set, puts the store in Redis instead. Replicas with the same RedisKey share one.
+	RedisURL, RedisKey string
 	// TrustedProxies are the peers whose X-Forwarded-For and X-Forwarded-Proto count.
 	TrustedProxies config.Networks
 }
@@ -72,6 +78,7 @@ func New(options Options) *Gateway {
 	g := &Gateway{options: options}
 	g.process.Log, g.process.Stdout = options.Log, options.Stdout
 	g.process.ClusterSecret, g.process.OneClient = options.ClusterSecret, options.OneClient
+	g.process.StoreLocation = store.Location{Dir: options.DataDir, RedisURL: options.RedisURL, RedisKey: options.RedisKey + ":store"}
 	g.process.Rebuild = g.rebuild
 	g.server = g.newServer()
 	g.WatchCalls(nil)

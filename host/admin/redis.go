@@ -6,44 +6,34 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/sluice/sluice/host/internal/redisurl"
 )
 
 const (
 	// followInterval is how often a replica asks for the revision. Unlike a
 	// subscription, asking cannot miss a change while a connection is down.
 	followInterval = 250 * time.Millisecond
-	redisTimeout   = 10 * time.Second
 	revisionSize   = 2 * sha256.Size
 )
 
 // Redis holds the replicas' configuration under one key: its revision, and then
 // the encoded pack. One SET therefore changes both.
 type Redis struct {
-	pool         redis.Pool
-	address, key string
+	client *redisurl.Client
+	key    string
 }
 
 // NewRedis takes a redis:// or rediss:// URL. It opens no connection.
 func NewRedis(location, key string) (*Redis, error) {
-	parsed, err := url.Parse(location)
-	if err != nil || parsed.Scheme != "redis" && parsed.Scheme != "rediss" { // the error may quote the password
-		return nil, errors.New("the Redis URL must read redis://[user:password@]host[:port][/database], or rediss:// for TLS")
+	client, err := redisurl.New(location)
+	if err != nil {
+		return nil, err
 	}
-	r := &Redis{address: parsed.Host, key: key}
-	r.pool.MaxIdle = 1
-	r.pool.DialContext = func(ctx context.Context) (redis.Conn, error) {
-		return redis.DialURLContext(ctx, location,
-			redis.DialConnectTimeout(redisTimeout), redis.DialReadTimeout(redisTimeout), redis.DialWriteTimeout(redisTimeout))
-	}
-	r.pool.TestOnBorrow = func(conn redis.Conn, _ time.Time) error { // Redis may have restarted
-		_, err := conn.Do("PING")
-		return err
-	}
-	return r, nil
+	return &Redis{client, key}, nil
 }
 
 func revisionOf(encoded []byte) string {
@@ -53,14 +43,9 @@ func revisionOf(encoded []byte) string {
 
 // do runs a command on the key. A nil reply is no error.
 func (r *Redis) do(ctx context.Context, command string, arguments ...any) ([]byte, error) {
-	conn, err := r.pool.GetContext(ctx)
-	var reply []byte
-	if err == nil {
-		defer conn.Close()
-		reply, err = redis.Bytes(conn.Do(command, append([]any{r.key}, arguments...)...))
-	}
+	reply, err := redis.Bytes(r.client.Do(ctx, command, append([]any{r.key}, arguments...)...))
 	if err != nil && !errors.Is(err, redis.ErrNil) {
-		return nil, fmt.Errorf("cannot use Redis at %s: %w", r.address, err)
+		return nil, fmt.Errorf("cannot use Redis at %s: %w", r.client.Address, err)
 	}
 	return reply, nil
 }
@@ -87,7 +72,7 @@ func (c *Control) Follow(ctx context.Context) {
 	if c.Redis == nil {
 		return
 	}
-	defer c.Redis.pool.Close()
+	defer c.Redis.client.Close()
 	ticker := time.NewTicker(followInterval)
 	defer ticker.Stop()
 	for failing := false; ; {

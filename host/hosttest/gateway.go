@@ -43,11 +43,15 @@ type Gateway struct {
 	t testing.TB
 }
 
-// New starts a gateway without routes. Stdout and Log in options are set for it.
+// New starts a gateway without routes. Stdout and Log in options are set for it,
+// and its store is in a temporary folder unless options name another place.
 func New(t testing.TB, options host.Options) *Gateway {
 	t.Helper()
 	g := &Gateway{t: t, Dir: t.TempDir(), Env: map[string]string{}, Stdout: new(Buffer), Log: new(Buffer)}
 	options.Stdout, options.Log = g.Stdout, slog.New(slog.NewTextHandler(g.Log, nil))
+	if options.DataDir == "" {
+		options.DataDir = t.TempDir()
+	}
 	g.Gateway = host.New(options)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -54,7 +54,7 @@ func Sluice(t testing.TB, dir string, args ...string) *Process {
 // Launch is Sluice for any program.
 func Launch(t testing.TB, dir, program string, args ...string) *Process {
 	t.Helper()
-	env := os.Environ()
+	env := append(os.Environ(), "XDG_STATE_HOME="+t.TempDir()) // a gateway's store stays out of the user's own
 	for ; len(args) > 0 && assignment.MatchString(args[0]); args = args[1:] {
 		env = append(env, args[0])
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -16,6 +17,7 @@ type Redis struct {
 
 	t             testing.TB
 	address, port string
+	arguments     []string
 	process       *exec.Cmd
 }
 
@@ -33,28 +35,29 @@ func FreeAddress(t testing.TB) (address, port string) {
 	return listener.Addr().String(), port
 }
 
-// NewRedis starts redis-server from PATH.
-func NewRedis(t testing.TB) *Redis {
+// NewRedis starts redis-server from PATH. It saves nothing, unless further arguments say so.
+func NewRedis(t testing.TB, arguments ...string) *Redis {
 	t.Helper()
 	r := &Redis{t: t}
 	r.address, r.port = FreeAddress(t)
 	r.Settings = fmt.Sprintf("{host: 127.0.0.1, port: %s, password: %s, database: 1, timeout: 30000}", r.port, redisPassword)
 	r.URL = fmt.Sprintf("redis://:%s@%s/1", redisPassword, r.address)
+	r.arguments = append([]string{"--bind", "127.0.0.1", "--port", r.port, "--requirepass", redisPassword, "--save", "", "--dir", t.TempDir()}, arguments...)
 	r.Start()
 	t.Cleanup(r.Stop)
 	return r
 }
 
-// Start starts the server, empty, and waits for it.
+// Start starts the server with what it has saved, and waits until it has loaded that.
 func (r *Redis) Start() {
 	r.t.Helper()
-	r.process = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", r.port, "--requirepass", redisPassword, "--save", "", "--dir", r.t.TempDir())
+	r.process = exec.Command("redis-server", r.arguments...)
 	if err := r.process.Start(); err != nil {
 		r.t.Fatal(err)
 	}
 	Eventually(r.t, "redis-server", func() bool {
-		conn, err := net.Dial("tcp", r.address)
-		return err == nil && conn.Close() == nil
+		output, _ := r.command("PING").Output()
+		return strings.TrimSpace(string(output)) == "PONG"
 	})
 }
 
@@ -64,10 +67,14 @@ func (r *Redis) Stop() {
 	_ = r.process.Wait()
 }
 
+func (r *Redis) command(arguments ...string) *exec.Cmd {
+	return exec.Command("redis-cli", append([]string{"-p", r.port, "-a", redisPassword, "-n", "1"}, arguments...)...)
+}
+
 // Eval runs a Lua script with redis-cli and returns its result.
 func (r *Redis) Eval(script string) string {
 	r.t.Helper()
-	output, err := exec.Command("redis-cli", "-p", r.port, "-a", redisPassword, "-n", "1", "EVAL", script, "0").Output()
+	output, err := r.command("EVAL", script, "0").Output()
 	if err != nil {
 		r.t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/internal/router"
+	"github.com/sluice/sluice/host/internal/store"
 	"github.com/sluice/sluice/mcp/document"
 )
 
@@ -22,6 +23,8 @@ type Process struct {
 	OneClient bool
 	// Rebuild loads the configuration being served again, because something that it fetched has changed.
 	Rebuild func(reason string)
+	// StoreLocation is where Load.Store leads.
+	StoreLocation store.Location
 	// Resources outlive reloads: see Shared.
 	Resources Resources
 }

@@ -19,9 +19,8 @@ const defaultAdminAddress = "127.0.0.1:8001"
 
 // adminSide is a gateway's admin listener, and what keeps the configurations sent to it.
 type adminSide struct {
-	listen, token      string
-	redisURL, redisKey string
-	control            admin.Control
+	listen, token string
+	control       admin.Control
 
 	server *admin.Server
 	// tokenFile is the file that was made for the token, and greeting says how to reach the listener.
@@ -37,8 +36,6 @@ func (a *adminSide) addListenFlags(cmd *cobra.Command) {
 func (a *adminSide) addSyncFlags(cmd *cobra.Command) {
 	flags, allow := cmd.Flags(), &a.control.Allow
 	flags.StringVar(&a.control.State, "state", "", "a `file` that keeps the last synced configuration across restarts")
-	flags.StringVar(&a.redisURL, "redis", "", "the `URL` of a Redis through which replicas share the synced configuration")
-	flags.StringVar(&a.redisKey, "redis-key", "sluice:config", "the `key` that holds it, one for each set of replicas")
 	flags.StringSliceVar(&allow.Env, "sync-allow-env", nil, "a `variable` of the gateway's that a synced configuration may read; * is a wildcard")
 	flags.StringSliceVar(&allow.Folders, "sync-allow-dir", nil, "a `folder` in which a synced configuration may read and write files")
 	flags.BoolVar(&allow.Commands, "sync-allow-commands", false, "let a synced configuration start any command, as this user")
@@ -47,8 +44,8 @@ func (a *adminSide) addSyncFlags(cmd *cobra.Command) {
 // attach puts the control in charge of a gateway, before its first load.
 func (a *adminSide) attach(gateway *host.Gateway, options host.Options) (err error) {
 	a.control.Gateway, a.control.Log = gateway, options.Log
-	if a.redisURL != "" {
-		a.control.Redis, err = admin.NewRedis(a.redisURL, a.redisKey)
+	if options.RedisURL != "" {
+		a.control.Redis, err = admin.NewRedis(options.RedisURL, options.RedisKey)
 	}
 	return err
 }

@@ -57,6 +57,7 @@ change and on SIGHUP: calls in flight finish, and a bad file changes nothing.`,
 	}
 	s.addFlags(cmd)
 	s.addListenFlags(cmd)
+	s.addStoreFlags(cmd, "the store and the synced configuration")
 	s.admin.addSyncFlags(cmd)
 	return cmd
 }
@@ -72,6 +73,15 @@ func (s *server) addListenFlags(cmd *cobra.Command) {
 	flags.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 25*time.Second, "how long calls in flight may take to finish")
 	s.https.add(cmd)
 	s.admin.addListenFlags(cmd)
+}
+
+// addStoreFlags adds the flags that say where the store is. shared is what the command keeps in Redis.
+func (s *server) addStoreFlags(cmd *cobra.Command, shared string) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.options.DataDir, "data-dir", "", "the `folder` of the store, for a configuration that needs one; by default sluice in the user's state folder")
+	flags.StringVar(&s.options.RedisURL, "redis", "", "the `URL` of a Redis through which replicas share "+shared)
+	flags.StringVar(&s.options.RedisKey, "redis-key", "sluice:config", "the `key` in Redis, one for each set of replicas; the store is under KEY:store")
+	_ = cmd.MarkFlagDirname("data-dir")
 }
 
 // start loads the configuration and begins to answer.

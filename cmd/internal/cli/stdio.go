@@ -45,6 +45,7 @@ for standard output go to standard error.`,
 		},
 	}
 	s.addFlags(cmd)
+	s.addStoreFlags(cmd, "the store")
 	cmd.Flags().StringVar(&endpoint, "endpoint", "", "the `path` or route name of the endpoint, where there are several")
 	cmd.Flags().StringArrayVar(&headers, "client-header", nil, "a `header` that the client is taken to send, such as its key; may be repeated")
 	return cmd

@@ -1,0 +1,145 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	fileName = "store.db"
+	// lockWait lets a gateway that is just ending finish closing the file.
+	lockWait = time.Second
+)
+
+var errInUse = errors.New("another gateway has it open; give each its own --data-dir, or let them share one with --redis")
+
+// openBolt opens the file, or makes it. It reads all of it first, and writes
+// nothing to one that is damaged or of another format.
+func openBolt(path string) (backend, error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := createFile(path); err != nil {
+			return nil, fmt.Errorf("%w; choose another folder with --data-dir", err)
+		}
+	}
+	s := new(boltStore)
+	err := s.guarded(func() (err error) {
+		if err = verifyFile(path); err == nil {
+			s.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait})
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return s, nil
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, errInUse
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
+		return nil, errDamaged
+	}
+	return nil, err
+}
+
+// createFile makes an empty store under another name and then links it into
+// place. So a crash leaves none or a whole one, and an empty file is damage.
+func createFile(path string) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, fileName+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	if err := errors.Join(draft.Close(), initialize(draft.Name())); err != nil {
+		return err
+	}
+	// Unlike a rename, a link never replaces the file that another gateway has just made.
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(dir)
+}
+
+func initialize(path string) error {
+	db, err := bbolt.Open(path, 0o600, nil)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.Update(func(tx *bbolt.Tx) error {
+		meta, err := tx.CreateBucket(metaBucket)
+		if err != nil {
+			return err
+		}
+		_, err = tx.CreateBucket(entriesBucket)
+		return errors.Join(err, meta.Put(formatKey, []byte(strconv.Itoa(Format))), meta.Put(checksumKey, new(checksum)[:]))
+	})
+}
+
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" { // which cannot sync a folder
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+func verifyFile(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if info.Size() == 0 { // bbolt would take it for a new one
+		return errDamaged
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(verify)
+}
+
+func verify(tx *bbolt.Tx) error {
+	if info, err := os.Stat(tx.DB().Path()); err != nil || info.Size() < tx.Size() {
+		return errDamaged
+	}
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return errForeign
+	}
+	if err := checkFormat(string(meta.Get(formatKey))); err != nil {
+		return err
+	}
+	entries := tx.Bucket(entriesBucket)
+	if entries == nil {
+		return errDamaged
+	}
+	var sum checksum
+	err := entries.ForEach(func(key, value []byte) error {
+		if entries.Get(key) == nil { // a lookup takes another way through the file than this walk
+			return errDamaged
+		}
+		sum.toggle(key, value)
+		return nil
+	})
+	if err != nil || !bytes.Equal(sum[:], meta.Get(checksumKey)) {
+		return errDamaged
+	}
+	return nil
+}
