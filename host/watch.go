@@ -107,7 +107,8 @@ func (r *Reloader) Watch(ctx context.Context, signals <-chan os.Signal, report f
 		case <-ticker.C:
 			before := seen
 			seen = fingerprint(r.Paths) + fingerprint(r.named)
-			if seen != before || seen == r.loaded && !(unfinished && r.isFinished()) {
+			isDue := seen != r.loaded || unfinished && r.isFinished()
+			if seen != before || !isDue {
 				continue
 			}
 		}

@@ -6,17 +6,25 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/host/internal/secret"
+	"github.com/sluice/sluice/mcp/document"
 )
 
 // SecretsIn returns what to mask where an upstream echoes a named value: all of
 // it, if it is a credential, and any credential from the environment within it.
 func (c *Config) SecretsIn(name string, text Text) secret.Set {
+	text.Pos = document.Pos{}
+	key := [2]any{name, text}
+	if known, ok := c.secrets.sets.Load(key); ok {
+		return known.(secret.Set)
+	}
 	set := secret.Of(name, text.Value, text.Vault)
 	for credential := range c.secrets.credentials {
 		if strings.Contains(text.Value, credential) && !set.In([]byte(credential)) {
 			set = append(set, secret.New(credential)...)
 		}
 	}
+	set = slices.Clip(set)
+	c.secrets.sets.Store(key, set)
 	return set
 }
 

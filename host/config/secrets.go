@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/sluice/sluice/host/internal/secret"
 )
@@ -17,6 +18,7 @@ type secrets struct {
 	labels      map[string]string // from each form of a value to what stands for it in messages
 	credentials map[string]bool   // the values from a vault, or of a variable that is named like a credential
 	replacer    *strings.Replacer // of the labels, once the files are read
+	sets        sync.Map          // what SecretsIn has returned: the tools of a document all have the same credentials
 }
 
 // shortValue is the length below which a value, such as "1" or "get", also

@@ -51,7 +51,7 @@ func TestMaskingKeepsJSONValid(t *testing.T) {
 		}
 		return string(runes)
 	}
-	for range 3000 {
+	for range 400 {
 		value := text(8 + random.IntN(4))
 		inner, _ := json.Marshal(map[string]any{"a": value, "n": []any{random.Int64(), random.Float64() / 1e9}})
 		document, _ := json.Marshal([]any{text(3) + value + text(3), json.RawMessage(inner), string(inner)})

@@ -54,12 +54,14 @@ var (
 
 // IsSecret reports whether a value is a credential, going by the name that it
 // stands under. Where the name leaves doubt, plain words are not.
-func IsSecret(name, value string) bool {
+func IsSecret(name, value string) bool { return ByName(name)(value) }
+
+// ByName returns IsSecret for one name, for values that change with each call.
+func ByName(name string) (isSecret func(value string) bool) {
 	words := withoutLookalikes(strings.ToLower(strings.Join(wordsOf(name), "_")))
-	if certainName.MatchString(words) && !settingName.MatchString(words) {
-		return true
-	}
-	return (IsCredentialName(name) || possibleName.MatchString(words)) && !isPlain(value)
+	isCertain := certainName.MatchString(words) && !settingName.MatchString(words)
+	isPossible := IsCredentialName(name) || possibleName.MatchString(words)
+	return func(value string) bool { return isCertain || isPossible && !isPlain(value) }
 }
 
 // wordsOf splits at whatever is no letter or digit, and at the humps of camelCase.

@@ -4,6 +4,8 @@ package secret
 
 import (
 	"bytes"
+	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -43,6 +45,29 @@ func New(value string) Set {
 		return nil
 	}
 	return Set{{matcher: newMatcher(spellingsOf(value), false)}}
+}
+
+// OfCaller returns the set of a caller's own credential, as written or escaped.
+// It is much cheaper to make and to keep than that of New, and the caller
+// learns nothing from an echo in another spelling.
+func OfCaller(value string) (set Set) {
+	for _, part := range parts(value) {
+		if len(part) < MinLength {
+			continue
+		}
+		spellings := []string{part}
+		if url.QueryEscape(part) != part {
+			spellings = slices.Concat(spellings, inJSON(part), inURL(part), inHTML(part))
+			slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+		}
+		for _, text := range slices.Compact(spellings) {
+			set = set.AppendVerbatim([]byte(text))
+		}
+	}
+	if set == nil && value != "" {
+		return Set{{}}
+	}
+	return set
 }
 
 // AppendVerbatim adds a value that is masked only as it is written, which costs

@@ -99,3 +99,10 @@ func TestEchoInALongReplyIsMasked(t *testing.T) {
 		}
 	}
 }
+
+func TestCallersOwnCredentialIsMaskedAsWrittenOrEscaped(t *testing.T) {
+	const echo, want = `a/b+c"123 a\/b+c\"123 a%2Fb%2Bc%22123`, "REDACTED REDACTED REDACTED"
+	if got := hide(t, secret.OfCaller(`Bearer a/b+c"123`), echo); got != want {
+		t.Errorf("got %s", got)
+	}
+}

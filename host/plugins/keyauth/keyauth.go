@@ -77,7 +77,7 @@ func keysOf(load *plugin.Load) map[string]*credential {
 		keys := map[string]*credential{}
 		for _, consumer := range load.Config.Consumers {
 			for _, key := range consumer.Keys {
-				keys[key.Key] = &credential{key, consumer, sync.OnceValue(func() secret.Set { return secret.New(key.Key) })}
+				keys[key.Key] = &credential{key, consumer, sync.OnceValue(func() secret.Set { return secret.OfCaller(key.Key) })}
 			}
 		}
 		return keys, nil

@@ -217,7 +217,9 @@ func (s *ruleSet) render(call *plugin.Call, ex *plugin.Exchange, escape func(tab
 	values := slices.Clone(s.constants)
 	for _, i := range s.templated {
 		values[i] = s.rules[i].value.render(call, ex, escape)
-		ex.Secrets = append(ex.Secrets, secret.Of(s.rules[i].name, values[i], false)...)
+		if s.rules[i].isSecret(values[i]) {
+			ex.Secrets = append(ex.Secrets, secret.OfCaller(values[i])...)
+		}
 	}
 	return values
 }

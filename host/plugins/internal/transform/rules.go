@@ -39,6 +39,8 @@ type rule struct {
 	value    template
 	jsonType string
 	secrets  secret.Set
+	// isSecret judges the value of a template.
+	isSecret func(value string) bool
 }
 
 // part says what a list of rules works on.
@@ -104,7 +106,7 @@ func (p part) parse(setup *plugin.Setup, r *rule, text config.Text) {
 	if isConstant {
 		r.secrets = setup.Config.SecretsIn(r.name, config.Text{Value: constant, Vault: text.Vault})
 	} else {
-		r.secrets = setup.Config.SecretsIn("", text)
+		r.secrets, r.isSecret = setup.Config.SecretsIn("", text), secret.ByName(r.name)
 	}
 	switch {
 	case r.verb == verbRename && r.newName == "":
