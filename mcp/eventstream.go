@@ -17,6 +17,15 @@ const (
 	comment           = ":\n\n"
 )
 
+// IsEventStream reports whether a Content-Type is that of server-sent events.
+func IsEventStream(contentType []byte) bool {
+	return bytes.EqualFold(contentType[:min(len(contentType), len(eventStreamType))], []byte(eventStreamType))
+}
+
+func acceptsEvents(header *fasthttp.RequestHeader) bool {
+	return bytes.Contains(header.Peek(fasthttp.HeaderAccept), []byte(eventStreamType))
+}
+
 // eventStream sends server-sent events. fasthttp streams a body only after the
 // handler has returned, so this writes to the connection itself and ends it
 // afterwards. That keeps a streamed call on one goroutine, like any other.
@@ -36,9 +45,11 @@ func (s *eventStream) Open() error {
 	return s.err
 }
 
-func (s *eventStream) Send(message []byte) error {
+func (s *eventStream) Send(message []byte) error { return s.sendEvent("message", message) }
+
+func (s *eventStream) sendEvent(name string, message []byte) error {
 	event := make([]byte, 0, len(message)+32)
-	event = append(event, "event: message\n"...)
+	event = append(append(append(event, "event: "...), name...), '\n')
 	for line := range bytes.FieldsFuncSeq(message, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		event = append(append(append(event, "data: "...), line...), '\n')
 	}

@@ -39,6 +39,8 @@ type Request struct {
 	Version string
 	// Session is the session that a 2025 client names, if any.
 	Session string
+	// Cookies are those of that session, on the way to a server over HTTP. It may be nil.
+	Cookies *Cookies
 	// Header is the HTTP header that the message came with, if it did.
 	Header *fasthttp.RequestHeader
 	// BatchIndex is the message's place in a 2025-03-26 batch.
@@ -100,8 +102,9 @@ type Response struct {
 	Relayed bool
 	// ToolFailed says that Result is a tool's error. It is for logs.
 	ToolFailed bool
-	// Session is the session that an initialize began.
+	// Session is the session that an initialize began, and Cookies are for its requests.
 	Session string
+	Cookies *Cookies
 }
 
 // Fail returns the response that carries err.

@@ -10,9 +10,6 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// versionBeforeHTTP predates this transport, but an upstream may still settle on it.
-const versionBeforeHTTP = "2024-11-05"
-
 // mirrored holds the headers that repeat parts of the message.
 type mirrored struct {
 	version, method, name, session []byte
@@ -68,7 +65,7 @@ func (m *mirrored) check(req *Request) *Error {
 func (r *Request) settleVersion(named []byte) *Error {
 	known := slices.IndexFunc(Versions, func(version string) bool { return version == string(named) })
 	switch {
-	case len(named) == 0, string(named) == versionBeforeHTTP, r.Method == MethodInitialize && r.declaredVersion == nil:
+	case len(named) == 0, r.Method == MethodInitialize && r.declaredVersion == nil:
 		r.Version = Version20250326
 		return nil
 	case known < 0:

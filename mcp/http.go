@@ -72,7 +72,7 @@ func readAction(req *Request, body []byte, headers *mirrored) *Error {
 		if err := req.Decode(body); err != nil {
 			return err
 		}
-	case req.Header.IsGet() && hasSessions && bytes.Contains(req.Header.Peek(fasthttp.HeaderAccept), []byte(eventStreamType)):
+	case req.Header.IsGet() && hasSessions && acceptsEvents(req.Header):
 		req.Action = OpenStream
 	case req.Header.IsDelete() && hasSessions:
 		req.Action = EndSession

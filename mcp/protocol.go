@@ -14,6 +14,7 @@ import (
 
 // The protocol revisions that one endpoint serves.
 const (
+	Version20241105 = "2024-11-05"
 	Version20250326 = "2025-03-26"
 	Version20250618 = "2025-06-18"
 	Version20251125 = "2025-11-25"
@@ -21,7 +22,7 @@ const (
 )
 
 // Versions lists the revisions, newest first.
-var Versions = []string{Version20260728, Version20251125, Version20250618, Version20250326}
+var Versions = []string{Version20260728, Version20251125, Version20250618, Version20250326, Version20241105}
 
 // IsStateless reports whether a revision belongs to the era without a handshake.
 func IsStateless(version string) bool { return version >= Version20260728 }

@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/httpsse"
 )
 
 // Server is an MCP server's endpoint.
@@ -68,6 +70,10 @@ func (s *Server) Transport(patience time.Duration) client.HTTP {
 		defer fasthttp.ReleaseResponse(resp)
 		s.Header.CopyTo(&req.Header)
 		trip.Encode(req)
+		serverPath, _, _ := bytes.Cut(s.Header.RequestURI(), []byte("?"))
+		if path, query, ok := trip.Target(serverPath); ok {
+			req.Header.SetRequestURI(strings.TrimSuffix(path+"?"+query, "?"))
+		}
 		body, err := http.Open(ctx, req, resp, upstream.Options{Idle: trip.Idle(), FollowRedirects: true})
 		if err != nil {
 			return client.Reply{}, err
@@ -82,5 +88,5 @@ func Connect(ctx context.Context, endpoint string, headers []string, patience ti
 	if err != nil {
 		return nil, err
 	}
-	return client.Connect(ctx, server.Transport(patience), "")
+	return client.Connect(ctx, httpsse.New(context.WithoutCancel).Fallback(server.Transport(patience)), "")
 }

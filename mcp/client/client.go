@@ -49,7 +49,7 @@ func Connect(ctx context.Context, server mcp.Handler, version string) (*Client, 
 	if response.Error != nil {
 		return nil, response.Error
 	}
-	c.base.Version, c.base.Session = VersionOf(response), response.Session
+	c.base.Version, c.base.Session, c.base.Cookies = VersionOf(response), response.Session, response.Cookies
 	return c, nil
 }
 
@@ -69,11 +69,11 @@ func Inconclusive(err *mcp.Error) bool {
 // Handshake begins a 2025 session in the name of req's client, and returns the answer to initialize.
 func Handshake(ctx context.Context, server mcp.Handler, req *mcp.Request, params string) mcp.Response {
 	next := req.With(wire.Request(mcp.MethodInitialize, params))
-	next.Version, next.Session, next.Stream = mcp.Version20251125, "", wire.Discard
+	next.Version, next.Session, next.Cookies, next.Stream = mcp.Version20251125, "", nil, wire.Discard
 	response := server.ServeMCP(ctx, next)
 	if response.Error == nil {
 		next = next.With(wire.Notification(mcp.MethodInitialized, "{}"))
-		next.Version, next.Session = VersionOf(response), response.Session
+		next.Version, next.Session, next.Cookies = VersionOf(response), response.Session, response.Cookies
 		server.ServeMCP(ctx, next) // a server that minds will say so at the next request
 	}
 	return response

@@ -128,11 +128,27 @@ func lineEnd(text []byte, from int) int {
 	return -1
 }
 
+// first returns the body's first byte that is not space, or 0. It leaves the body unread.
+func (r *reader) first() byte {
+	for searched := 0; ; r.fill() {
+		if rest := bytes.TrimLeft(r.buffer[min(searched, len(r.buffer)):], " \t\r\n"); len(rest) > 0 {
+			return rest[0]
+		}
+		if searched = len(r.buffer); r.err != nil {
+			return 0
+		}
+	}
+}
+
+const messageEvent = "message"
+
 // next returns the data of the next message event. It is valid until the next call.
-func (r *reader) next() ([]byte, error) {
+func (r *reader) next() ([]byte, error) { return r.nextOf(messageEvent) }
+
+func (r *reader) nextOf(event string) ([]byte, error) {
 	r.claim.Release()
 	r.data = shrink(r.data)
-	isMessage := true
+	wanted := event == messageEvent
 	for {
 		line, err := r.line()
 		if err != nil {
@@ -147,7 +163,7 @@ func (r *reader) next() ([]byte, error) {
 			}
 			r.data = append(append(r.data, value...), '\n')
 		case "event":
-			isMessage = len(value) == 0 || string(value) == "message"
+			wanted = string(value) == event || len(value) == 0 && event == messageEvent
 		case "id":
 			r.lastID = append(r.lastID[:0], value...)
 		case "retry":
@@ -158,9 +174,9 @@ func (r *reader) next() ([]byte, error) {
 		if len(line) > 0 {
 			continue
 		}
-		if data := bytes.TrimSpace(r.data); isMessage && len(data) > 0 {
+		if data := bytes.TrimSpace(r.data); wanted && len(data) > 0 {
 			return data, nil
 		}
-		r.data, isMessage = r.data[:0], true
+		r.data, wanted = r.data[:0], event == messageEvent
 	}
 }

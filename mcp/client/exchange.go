@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/mcp"
@@ -20,7 +22,10 @@ const (
 	maxExplanation = 500
 )
 
-var errCutShort = errors.New("the stream ended before the answer")
+var (
+	errCutShort  = errors.New("the stream ended before the answer")
+	errNotAnswer = errors.New("its reply is not a JSON-RPC response; is this the URL of an MCP endpoint?")
+)
 
 // exchange is one message on its way to an answer. It holds what would
 // otherwise lie on the stack, whose size is most of what an idle stream costs.
@@ -54,7 +59,7 @@ func (x *exchange) begin(reply Reply, err error) error {
 		return err
 	}
 	x.reply = reply
-	x.response.Session = cmp.Or(x.response.Session, reply.session)
+	x.response.Session, x.response.Cookies = cmp.Or(x.response.Session, reply.session), cmp.Or(x.response.Cookies, reply.cookies)
 	x.events.reset(reply.body)
 	return nil
 }
@@ -62,39 +67,78 @@ func (x *exchange) begin(reply Reply, err error) error {
 // read sets the response from a reply, or returns io.EOF if its stream ends without one.
 func (x *exchange) read() error {
 	defer x.reply.body.Close()
-	req, accepted := x.trip.req, x.reply.status < fasthttp.StatusMultipleChoices
+	req := x.trip.req
 	switch {
-	case accepted && x.reply.streams && (req.IsRequest() || req.Listens()):
-		return x.relay()
-	case !accepted && x.trip.lastID != "":
+	case !x.reply.accepted() && x.trip.lastID != "":
 		return errCutShort // not a refusal of the request itself, which may have had its effect
+	case !x.reply.accepted() || !req.IsRequest() && !req.Listens():
+		return x.readWhole()
+	case x.reply.streams && req.Listens(): // its first byte may be long in coming
+		if err := req.Stream.Open(); err != nil {
+			return err
+		}
 	}
-	return x.readWhole(accepted)
+	if !x.holdsEvents() {
+		return x.readWhole()
+	}
+	return x.relay()
 }
 
-func (x *exchange) readWhole(accepted bool) error {
+// holdsEvents goes by the body's first byte, since servers label JSON as events and events as JSON.
+func (x *exchange) holdsEvents() bool {
+	switch x.events.first() {
+	case '{':
+		return false
+	case 'd', 'e', 'i', 'r', ':': // the fields data, event, id and retry, or a comment
+		return true
+	}
+	return x.reply.streams
+}
+
+func (x *exchange) readWhole() error {
 	body, err := x.events.all()
 	if err != nil {
 		return err
 	}
 	isAnswer := x.message.DecodeReply(body) == nil && x.message.Method == ""
 	switch req := x.trip.req; {
-	case !accepted:
+	case !x.reply.accepted():
 		x.response = mcp.Response{Error: x.refusal(isAnswer), Relayed: true}
-	case req.Action == mcp.OpenStream:
-		x.response = NoStream()
-	case req.IsRequest() && !isAnswer:
-		return errors.New("its reply is not a JSON-RPC response; is this the URL of an MCP endpoint?")
+	case req.Action == mcp.OpenStream, req.IsRequest() && !isAnswer:
+		return x.unanswered()
+	case req.IsRequest() && !x.answersRequest():
+		return fmt.Errorf("it answered the request %.100s, not this one", x.message.ID)
 	case req.IsRequest():
 		x.answer()
 	}
 	return nil
 }
 
+// unanswered deals with a reply that turns out to be neither an answer nor a stream.
+func (x *exchange) unanswered() error {
+	if x.trip.req.Action != mcp.OpenStream {
+		return errNotAnswer
+	}
+	x.response = NoStream()
+	return nil
+}
+
+// answersRequest reports whether the response that has been read is the one to
+// our request. An error about a message that the server could not read has no id.
+func (x *exchange) answersRequest() bool {
+	ours, theirs := x.trip.req.ID, x.message.ID
+	if bytes.Equal(ours, theirs) || theirs == nil && x.message.Error != nil {
+		return true
+	}
+	// The server may have written the same value in another way.
+	sent, got := gjson.ParseBytes(ours), gjson.ParseBytes(theirs)
+	return sent.Type == got.Type && sent.Str == got.Str && sent.Num == got.Num
+}
+
 func (x *exchange) answer() {
-	session := x.response.Session
+	session, cookies := x.response.Session, x.response.Cookies
 	x.response = ResponseOf(x.trip.req, &x.message)
-	x.response.Session = session
+	x.response.Session, x.response.Cookies = session, cookies
 }
 
 func (x *exchange) refusal(isAnswer bool) *mcp.Error {
@@ -114,21 +158,18 @@ func (x *exchange) refusal(isAnswer bool) *mcp.Error {
 
 func (x *exchange) relay() error {
 	req := x.trip.req
-	if req.Listens() {
-		if err := req.Stream.Open(); err != nil {
-			return err
-		}
-	}
 	for {
 		data, err := x.events.next()
 		switch {
+		case errors.Is(err, io.EOF) && !x.reply.streams && len(x.events.lastID) == 0:
+			return x.unanswered()
 		case errors.Is(err, io.EOF) && req.Action == mcp.OpenStream && len(x.events.lastID) == 0:
 			return nil
 		case err != nil:
 		case x.message.DecodeReply(data) != nil: // such as a keep-alive of the server's own invention
 		case x.message.Method != "":
 			err = req.Stream.Send(data)
-		case req.IsRequest():
+		case req.IsRequest() && x.answersRequest():
 			x.answer()
 			return nil
 		}

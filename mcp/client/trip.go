@@ -2,7 +2,10 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"io"
+	"net/url"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
@@ -17,6 +20,25 @@ type Trip struct {
 	req *mcp.Request
 	// lastID, if set, asks for the rest of a stream that the server ended early.
 	lastID string
+	// endpoint, if set, is where a server of the HTTP+SSE transport takes messages.
+	endpoint string
+}
+
+// Target returns the path and query to send the request to in place of the
+// server's own path, or false. They always lead to the server's own host,
+// whichever it has named, so that no other gets its credentials.
+func (t Trip) Target(serverPath []byte) (path, query string, ok bool) {
+	if t.endpoint == "" {
+		return "", "", false
+	}
+	base, err := url.Parse("http://host" + string(serverPath))
+	if err == nil {
+		base, err = base.Parse(t.endpoint)
+	}
+	if err != nil {
+		return "", "", false // the server refuses a message at its own path
+	}
+	return cmp.Or(base.EscapedPath(), "/"), strings.ReplaceAll(base.RawQuery, " ", "%20"), true
 }
 
 // Idle reports whether the reply may be silent for ever.
@@ -53,11 +75,15 @@ func (t Trip) Encode(out *fasthttp.Request) {
 		out.SetBodyRaw(req.Raw)
 	}
 	stateless := mcp.IsStateless(req.Version)
-	if stateless || req.Method != mcp.MethodInitialize {
+	if req.Version != "" && (stateless || req.Method != mcp.MethodInitialize) {
 		header.Add(mcp.HeaderVersion, req.Version)
 	}
 	if req.Session != "" {
 		header.Add(mcp.HeaderSession, req.Session)
+	}
+	for _, pair := range req.Cookies.All() {
+		name, value, _ := strings.Cut(pair, "=")
+		header.SetCookie(name, value)
 	}
 	if stateless && req.Method != "" {
 		mirrorMessage(header, req)
@@ -86,15 +112,28 @@ type Reply struct {
 	status  int
 	streams bool
 	session string
+	cookies *mcp.Cookies
 	header  map[string]string
 	body    io.ReadCloser
 }
 
+func (r *Reply) accepted() bool { return r.status < fasthttp.StatusMultipleChoices }
+
 // Reply takes what matters from a reply's header, which may then be reused.
 func (t Trip) Reply(header *fasthttp.ResponseHeader, body io.ReadCloser) Reply {
-	reply := Reply{status: header.StatusCode(), streams: bytes.HasPrefix(header.ContentType(), []byte("text/event-stream")), body: body}
+	reply := Reply{status: header.StatusCode(), streams: mcp.IsEventStream(header.ContentType()), body: body}
 	if t.req.Session == "" {
 		reply.session = string(header.Peek(mcp.HeaderSession))
+	}
+	cookies := t.req.Cookies
+	if cookies == nil && reply.session != "" {
+		cookies = new(mcp.Cookies)
+		reply.cookies = cookies
+	}
+	if cookies != nil {
+		for _, value := range header.Cookies() {
+			cookies.Set(string(value))
+		}
 	}
 	if reply.status >= fasthttp.StatusBadRequest {
 		reply.header = map[string]string{}

@@ -71,6 +71,11 @@ func (p *Peer) Handler() http.Handler {
 	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return p.Server }, options)
 }
 
+// SSEHandler serves the peer over the HTTP+SSE transport of 2024.
+func (p *Peer) SSEHandler() http.Handler {
+	return sdk.NewSSEHandler(func(*http.Request) *sdk.Server { return p.Server }, nil)
+}
+
 // ServeStdio serves the peer on standard input and output. Left to itself, the
 // SDK would shake hands there in any case.
 func (p *Peer) ServeStdio() error {

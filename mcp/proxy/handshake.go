@@ -37,7 +37,7 @@ func (p *Proxy) initialize(ctx context.Context, req *mcp.Request, l *upstreamSes
 // a 2025 client, so a client that could answer them is better served by translation.
 func (p *Proxy) negotiate(ctx context.Context, req *mcp.Request, l *upstreamSession, initialized mcp.Response) (known *peer) {
 	if initialized.Error == nil {
-		known = &peer{Session: initialized.Session, Version: client.VersionOf(initialized), initResult: string(initialized.Result)}
+		known = &peer{Session: initialized.Session, Cookies: initialized.Cookies, Version: client.VersionOf(initialized), initResult: string(initialized.Result)}
 	}
 	if initialized.Session != "" && known != nil || client.Inconclusive(initialized.Error) {
 		return known

@@ -162,7 +162,7 @@ func (p *Proxy) serveWithoutSession(ctx context.Context, req *mcp.Request) mcp.R
 		return p.serveInSession(ctx, req, newMultiplexed(anyClient))
 	}
 	if !p.needsHandshake.Load() {
-		if response := p.Transport.ServeMCP(ctx, req); !wantsHandshake(response.Error) {
+		if response := p.Transport.ServeMCP(ctx, req); !wantsHandshake(response.Error) && !client.MayBeSSE(response.Error) {
 			return response
 		}
 	}

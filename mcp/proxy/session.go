@@ -22,7 +22,7 @@ import (
 const MaxHello = 4 << 10
 
 // MaxCarriedSessions is how many servers' sessions a federated session's id
-// carries to other replicas, and maxCarriedBytes how long their ids may be together.
+// carries to other replicas, and maxCarriedBytes how long their ids and cookies may be together.
 const MaxCarriedSessions, maxCarriedBytes = 8, 2 << 10
 
 var errEnded = mcp.Refused(fasthttp.StatusNotFound, "the session is not known here: send initialize again")
@@ -162,8 +162,8 @@ func (m *Memory) begin(ctx context.Context, req *mcp.Request, endpoint string, n
 	issued.Peers = map[string]peer{}
 	size := 0
 	for upstream, l := range s.upstreams.Range {
-		if known := l.(*upstreamSession).peer.Load(); known != nil && (size == 0 || size+len(known.Session) <= maxCarriedBytes) {
-			issued.Peers[upstream.(string)], size = *known, size+len(known.Session)
+		if known := l.(*upstreamSession).peer.Load(); known != nil && (size == 0 || size+known.size() <= maxCarriedBytes) {
+			issued.Peers[upstream.(string)], size = *known, size+known.size()
 		}
 	}
 	content, err := json.Marshal(issued)

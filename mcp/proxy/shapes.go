@@ -65,6 +65,9 @@ func withVersions(result []byte) []byte {
 
 // forStateless gives an answer of the 2025 era the shape that a stateless client expects.
 func forStateless(req *mcp.Request, response mcp.Response, server string) mcp.Response {
+	if response.Error != nil && response.Error.Code == codeURLElicitation {
+		return askToVisit(req, response.Error)
+	}
 	if response.Error != nil {
 		err := withoutProtocolStatus(response.Error)
 		if err.Code == codeNoResource {

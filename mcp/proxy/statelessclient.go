@@ -24,6 +24,9 @@ func (p *Proxy) servePooled(ctx context.Context, req *mcp.Request) mcp.Response 
 	if state := gjson.GetBytes(req.Params, "requestState"); state.Exists() {
 		return p.resume(ctx, req, state.Str)
 	}
+	if declinedToVisit(req) {
+		return notVisited(req)
+	}
 	l, err := p.acquire(ctx, req)
 	if err != nil {
 		return mcp.Response{Error: err, Relayed: true}

@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -15,11 +16,15 @@ import (
 
 // peer is what a handshake settled with an upstream.
 type peer struct {
-	Session string `json:"s,omitempty"`
-	Version string `json:"v"`
+	Session string       `json:"s,omitempty"`
+	Version string       `json:"v"`
+	Cookies *mcp.Cookies `json:"c,omitzero"`
 	// initResult is the result of initialize, or of server/discover. Session tokens go without it.
 	initResult string
 }
+
+// size is about how much the peer adds to a session's token.
+func (p *peer) size() int { return len(p.Session) + len(strings.Join(p.Cookies.All(), ";")) }
 
 func (p *peer) stateless() bool { return mcp.IsStateless(p.Version) }
 
@@ -134,9 +139,9 @@ func (p *Proxy) notify(ctx context.Context, req *mcp.Request, l *upstreamSession
 // pass sends req as it is, in the upstream's session.
 func (p *Proxy) pass(ctx context.Context, req *mcp.Request, known *peer) mcp.Response {
 	session, version := req.Session, req.Version
-	req.Session, req.Version = known.Session, known.Version
+	req.Session, req.Version, req.Cookies = known.Session, known.Version, known.Cookies
 	response := p.Transport.ServeMCP(ctx, req)
-	req.Session, req.Version = session, version
+	req.Session, req.Version, req.Cookies = session, version, nil
 	return response
 }
 

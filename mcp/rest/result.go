@@ -16,6 +16,9 @@ import (
 // MaxExplanation is how many bytes of a failed call's reply the model is shown.
 const MaxExplanation = 4096
 
+// withoutAudio is the revision whose clients refuse audio content. They get it as a resource.
+const withoutAudio = "2024-11-05"
+
 // AppendResult appends the reply as a CallToolResult object.
 func (t *Tool) AppendResult(dst []byte, resp *fasthttp.Response, version string) (result []byte, isError bool) {
 	status, body, mediaType := resp.StatusCode(), resp.Body(), essence(contentType(resp))
@@ -33,7 +36,7 @@ func (t *Tool) AppendResult(dst []byte, resp *fasthttp.Response, version string)
 		dst = appendText(dst, text)
 	default:
 		text = describeBytes(mediaType, body)
-		dst = t.appendBinary(dst, mediaType, body)
+		dst = t.appendBinary(dst, mediaType, body, version)
 	}
 	dst = append(dst, ']')
 	if e := eraOf(version); t.output != nil && e != textOnly {
@@ -46,10 +49,10 @@ func appendText(dst []byte, text string) []byte {
 	return append(quote.Append(append(dst, `{"type":"text","text":`...), text), '}')
 }
 
-func (t *Tool) appendBinary(dst []byte, mediaType string, body []byte) []byte {
+func (t *Tool) appendBinary(dst []byte, mediaType string, body []byte, version string) []byte {
 	mediaType = cmp.Or(mediaType, mediaBytes)
 	closing := `"}`
-	if family, _, _ := strings.Cut(mediaType, "/"); family == "image" || family == "audio" {
+	if family, _, _ := strings.Cut(mediaType, "/"); family == "image" || family == "audio" && version != withoutAudio {
 		dst = quote.Append(append(dst, `{"type":"`+family+`","mimeType":`...), mediaType)
 		dst = append(dst, `,"data":"`...)
 	} else {

@@ -46,6 +46,13 @@ func TestResults(t *testing.T) {
 	}
 }
 
+func TestAudioIsAResourceForAClientThatKnowsNoAudio(t *testing.T) {
+	result, _ := weather(t).AppendResult(nil, reply(200, "audio/wav", "RIFF"), "2024-11-05")
+	if got := gjson.GetBytes(result, "content.0.[type,resource.mimeType,resource.blob]").Raw; got != `["resource","audio/wav","UklGRg=="]` {
+		t.Errorf("got %s", result)
+	}
+}
+
 func TestARedirectNamesOnlyItsOrigin(t *testing.T) {
 	resp := reply(302, "text/html", `<a href="https://cdn.example/f?key=k">`)
 	resp.Header.Set("Location", "https://cdn.example/f?key=k")

@@ -24,6 +24,13 @@ func servePeer(t *testing.T, version string) string {
 	return server.URL
 }
 
+func TestCallWorksOnAServerOfTheOldTransport(t *testing.T) {
+	server := hosttest.NewAPI(t, mcptest.NewPeer("peer", "2024-11-05").SSEHandler().ServeHTTP)
+	if got := hosttest.Sluice(t, t.TempDir(), "call", server.URL+"/sse", "echo", `{"text":"hi"}`).Output(); got != "peer: hi\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestCallWorksOnServersOfBothEras(t *testing.T) {
 	for _, version := range hosttest.Eras {
 		url := servePeer(t, version)

@@ -118,7 +118,7 @@ func TestListingReadsEveryPageKeepsEveryFieldAndEnds(t *testing.T) {
 		if strings.Contains(peer.Last().Body, `"cursor":"again"`) {
 			page = second
 		}
-		hosttest.JSON(`{"jsonrpc":"2.0","id":1,"result":{"tools":[`+page+`],"nextCursor":"again"}}`)(w, r)
+		hosttest.JSON(`{"jsonrpc":"2.0","id":`+gjson.Get(peer.Last().Body, "id").Raw+`,"result":{"tools":[`+page+`],"nextCursor":"again"}}`)(w, r)
 	}))
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", peer.URL, "server: {prefix: p_}"))
 	want := strings.ReplaceAll("["+first+","+second+"]", `"name":"`, `"name":"p_`)

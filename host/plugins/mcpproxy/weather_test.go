@@ -96,6 +96,9 @@ func TestRepliesFitTheProtocolSchemas(t *testing.T) {
 	gateway, _ := kongWeather(t)
 	type params = map[string]any
 	for _, version := range mcp.Versions {
+		if version == mcp.Version20241105 {
+			continue // the corpus has no schema of it
+		}
 		check := func(result, method string, p params) {
 			t.Helper()
 			reply := send(gateway, "/weather/mcp", version, method, p)

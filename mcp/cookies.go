@@ -1,0 +1,63 @@
+package mcp
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// MaxCookies is the most bytes of names and values that one session keeps.
+const MaxCookies = 2 << 10
+
+// Cookies are those that a server has set in one session, as a load balancer
+// does to keep the session on one machine. All of a session's requests go to
+// one server, so a cookie's path and domain do not matter. It is safe for
+// concurrent use.
+type Cookies struct {
+	mu sync.Mutex
+	// pairs are written name=value, the most recently set last.
+	pairs []string
+}
+
+// Set takes in the value of a Set-Cookie header. The oldest cookies make room for it.
+func (c *Cookies) Set(header string) {
+	cookie, err := http.ParseSetCookie(header)
+	if err != nil {
+		return
+	}
+	pair := (&http.Cookie{Name: cookie.Name, Value: cookie.Value, Quoted: cookie.Quoted}).String()
+	expired := cookie.MaxAge < 0 || cookie.MaxAge == 0 && !cookie.Expires.IsZero() && cookie.Expires.Before(time.Now())
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// All has handed out the old list, so it must not change.
+	pairs := slices.DeleteFunc(slices.Clone(c.pairs), func(old string) bool { return strings.HasPrefix(old, cookie.Name+"=") })
+	if !expired && len(pair) <= MaxCookies {
+		pairs = append(pairs, pair)
+	}
+	for len(strings.Join(pairs, "")) > MaxCookies {
+		pairs = pairs[1:]
+	}
+	c.pairs = pairs
+}
+
+// All returns each cookie as name=value. A nil Cookies has none.
+func (c *Cookies) All() []string {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pairs
+}
+
+// MarshalText lets the cookies travel in a session's token.
+func (c *Cookies) MarshalText() ([]byte, error) { return []byte(strings.Join(c.All(), ";")), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (c *Cookies) UnmarshalText(text []byte) error {
+	c.pairs = strings.FieldsFunc(string(text), func(r rune) bool { return r == ';' })
+	return nil
+}
