@@ -1,38 +1,29 @@
 package sandbox
 
 import (
+	"archive/zip"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tetratelabs/wazero"
-
-	"github.com/sluice/sluice/host/sandbox/internal"
 )
 
 // cacheVariable names the cache's folder, or is "off".
 const cacheVariable = "SLUICE_CACHE_DIR"
 
-const (
-	maxCacheEntries = 32
-	entryPrefix     = "module-"
-	meteredFile     = "metered.wasm"
-)
+const maxCacheEntries = 32
 
-var errNoCache = errors.New("no cache")
+var errNotStored = errors.New("no machine code is stored")
 
-// cacheEntry is the folder for one module's metered form and machine code, or
-// "" without a cache. The cache only saves time: after any error, the caller
-// does without it.
+// cacheEntry is the path of one module's archive, or "" without a cache. The
+// cache only saves time: after any error, the caller does without it.
 type cacheEntry string
 
-func openCache(source digest) cacheEntry {
+func openCache(name string) cacheEntry {
 	root := os.Getenv(cacheVariable)
-	if root == "off" {
+	if root == "off" || name == "" {
 		return ""
 	}
 	if root == "" {
@@ -47,56 +38,37 @@ func openCache(source digest) cacheEntry {
 	if os.MkdirAll(root, 0o700) != nil || !isPrivate(root) {
 		return ""
 	}
-	return cacheEntry(filepath.Join(root, fmt.Sprintf("%s%x-%s", entryPrefix, source, internal.Version())))
+	return cacheEntry(filepath.Join(root, name))
 }
 
-func (e cacheEntry) load() (*Module, error) {
+func (e cacheEntry) name() string { return filepath.Base(string(e)) }
+
+func (e cacheEntry) read() (precompiled, error) {
 	if e == "" {
-		return nil, errNoCache
+		return precompiled{}, errNotStored
 	}
-	metered, err := os.ReadFile(filepath.Join(string(e), meteredFile))
+	archive, err := zip.OpenReader(string(e))
 	if err != nil {
-		return nil, err
+		return precompiled{}, err
 	}
+	defer archive.Close()
 	_ = os.Chtimes(string(e), time.Time{}, time.Now()) // for prune's order only
-	return e.compile(metered)
+	return readPrecompiled(&archive.Reader, e.name())
 }
 
-func (e cacheEntry) store(metered []byte) (*Module, error) {
-	if e == "" {
-		return nil, errNoCache
-	}
-	module, err := e.compile(metered)
-	if err == nil {
-		_ = e.write(metered) // without it the next start meters again
-		e.prune()
-	}
-	return module, err
-}
-
-func (e cacheEntry) compile(metered []byte) (*Module, error) {
-	cache, err := wazero.NewCompilationCacheWithDir(string(e))
+// write is atomic, since processes share the cache. What a crash leaves half
+// written fails its checksum.
+func (e cacheEntry) write(code precompiled) {
+	file, err := os.CreateTemp(filepath.Dir(string(e)), e.name())
 	if err != nil {
-		return nil, err
+		return
 	}
-	module, err := newModule(metered, cache)
-	if err != nil {
-		_ = os.RemoveAll(string(e)) // it may be damaged
+	defer os.Remove(file.Name())
+	archive := zip.NewWriter(file)
+	if errors.Join(code.addTo(archive, e.name(), zip.Store), archive.Close(), file.Close()) == nil {
+		_ = os.Rename(file.Name(), string(e)) // without it the next start compiles again
 	}
-	return module, err
-}
-
-// write is atomic, since processes share the cache.
-func (e cacheEntry) write(metered []byte) error {
-	file, err := os.CreateTemp(string(e), "")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(metered)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), filepath.Join(string(e), meteredFile))
+	e.prune()
 }
 
 // prune removes the entries that were used longest ago.
@@ -105,7 +77,7 @@ func (e cacheEntry) prune() {
 	files, _ := os.ReadDir(root)
 	var entries []os.FileInfo
 	for _, file := range files {
-		if info, err := file.Info(); err == nil && strings.HasPrefix(info.Name(), entryPrefix) {
+		if info, err := file.Info(); err == nil && strings.HasPrefix(info.Name(), storedPrefix) {
 			entries = append(entries, info)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/sluice/sluice/host/sandbox/internal/wasm"
 )
 
 const (
@@ -26,15 +28,19 @@ var exportSignatures = map[string]string{
 	OnResponse.String(): "() -> (i32)",
 }
 
-// check validates a module and holds it against the ABI. The interpreter does
-// that in a fraction of the compiler's time.
-func check(wasm []byte) error {
+// check validates a module and holds it against the ABI, without compiling its code.
+func check(whole wasm.Module) error {
+	if _, err := validate(whole.Join()); err != nil {
+		return fmt.Errorf("the module is not valid WebAssembly: %w", err)
+	}
+	outline := whole.Outline()
+	outline[wasm.SectionData], outline[wasm.SectionDataCount] = nil, nil
 	ctx := context.Background()
 	engine := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())
 	defer engine.Close(ctx)
-	module, err := engine.CompileModule(ctx, wasm)
+	module, err := engine.CompileModule(ctx, outline.Join())
 	if err != nil {
-		return fmt.Errorf("the module is not valid WebAssembly: %w", err)
+		return err
 	}
 	if err := checkExports(module); err != nil {
 		return err

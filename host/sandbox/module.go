@@ -4,20 +4,17 @@
 // [Compile] turns a module into machine code, once a process. A [Pool] holds the
 // instances of one configured filter on one route, and runs a [Message] through
 // one of them. The package knows nothing of HTTP, MCP or configuration files; it
-// imports wazero and guest-sdk/abi.
+// imports wazero, zstd and guest-sdk/abi.
 package sandbox
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"weak"
 
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sluice/sluice/host/sandbox/internal/meter"
 	"github.com/sluice/sluice/host/sandbox/internal/streamline"
@@ -39,21 +36,33 @@ type Module struct {
 
 type digest = [sha256.Size]byte
 
-// modules holds what is compiled. Its lock also keeps compilations, which use
-// every processor, from overlapping.
+// modules holds what is compiled. Its lock also keeps compilations, which take
+// much memory, from overlapping.
 var modules = struct {
 	sync.Mutex
 	bySource map[digest]weak.Pointer[Module]
 }{bySource: map[digest]weak.Pointer[Module]{}}
 
+// Source is a module as it is stored, perhaps compressed.
+type Source struct {
+	Packed []byte
+	// Unpack returns the module. It is called only if there is no machine code for Packed.
+	Unpack func() ([]byte, error)
+}
+
+// Plain returns the Source of a module that is not compressed.
+func Plain(code []byte) Source {
+	return Source{code, func() ([]byte, error) { return code, nil }}
+}
+
 // Compile checks, meters and compiles a module. Its errors say what is wrong
 // with the module. Work done before, by this process or an earlier one, is reused.
 func Compile(code []byte) (*Module, error) {
-	return CompilePacked(code, func() ([]byte, error) { return code, nil })
+	return CompilePacked(code, Plain(code).Unpack)
 }
 
 // CompilePacked is Compile for a module that is stored compressed. It calls
-// unpack only if nothing is cached for packed.
+// unpack only if there is no machine code for packed.
 func CompilePacked(packed []byte, unpack func() ([]byte, error)) (*Module, error) {
 	source := sha256.Sum256(packed)
 	modules.Lock()
@@ -61,13 +70,9 @@ func CompilePacked(packed []byte, unpack func() ([]byte, error)) (*Module, error
 	if module := modules.bySource[source].Value(); module != nil {
 		return module, nil
 	}
-
-	entry := openCache(source)
-	module, err := entry.load()
+	module, err := loadOrBuild(storedName(source), unpack)
 	if err != nil {
-		if module, err = build(unpack, entry); err != nil {
-			return nil, err
-		}
+		return nil, err
 	}
 	modules.bySource[source] = weak.Make(module)
 	// Compiling leaves many times the module's size in garbage.
@@ -75,7 +80,30 @@ func CompilePacked(packed []byte, unpack func() ([]byte, error)) (*Module, error
 	return module, nil
 }
 
-func build(unpack func() ([]byte, error), entry cacheEntry) (*Module, error) {
+// loadOrBuild compiles again whatever is not stored or is damaged.
+func loadOrBuild(name string, unpack func() ([]byte, error)) (*Module, error) {
+	if module, err := load(readCarried(name)); err == nil {
+		return module, nil
+	}
+	entry := openCache(name)
+	if entry == "" {
+		return build(unpack, nil)
+	}
+	if module, err := load(entry.read()); err == nil {
+		return module, nil
+	}
+	return build(unpack, entry.write)
+}
+
+func load(code precompiled, err error) (*Module, error) {
+	if err != nil {
+		return nil, err
+	}
+	return code.load()
+}
+
+// build hands what it compiles to keep, unless that is nil.
+func build(unpack func() ([]byte, error), keep func(precompiled)) (*Module, error) {
 	code, err := unpack()
 	if err != nil {
 		return nil, err
@@ -87,47 +115,21 @@ func build(unpack func() ([]byte, error), entry cacheEntry) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	if module, err := entry.store(metered); err == nil {
-		return module, nil
-	}
-	return newModule(metered, wazero.NewCompilationCache())
+	return compileMetered(metered, keep)
 }
 
 // prepare checks a module, and returns it as it is to run.
-func prepare(code []byte) ([]byte, error) {
+func prepare(code []byte) (wasm.Module, error) {
 	module, err := wasm.Split(code)
 	if err != nil {
-		return nil, err
+		return module, err
 	}
 	// A trial comes first: wazero allocates by the sizes that a module claims.
 	if _, err := meter.Rewrite(module); err != nil {
-		return nil, fmt.Errorf("the module cannot be used: %w", err)
+		return module, fmt.Errorf("the module cannot be used: %w", err)
 	}
-	if err := check(module.Join()); err != nil {
-		return nil, err
+	if err := check(module); err != nil {
+		return module, err
 	}
-	module, err = meter.Rewrite(streamline.Rewrite(module))
-	return module.Join(), err
-}
-
-// newModule gives the module a runtime of its own, which takes over the cache.
-func newModule(metered []byte, cache wazero.CompilationCache) (*Module, error) {
-	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
-	engine := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
-	free := func(engine wazero.Runtime) {
-		_ = engine.Close(ctx) // neither holds anything but memory
-		_ = cache.Close(ctx)
-	}
-	compiled, err := engine.CompileModule(ctx, metered)
-	if err == nil {
-		err = provideImports(engine)
-	}
-	if err != nil {
-		free(engine)
-		return nil, fmt.Errorf("the module does not compile: %w", err)
-	}
-	dropBodies(compiled)
-	module := &Module{runtime: engine, compiled: compiled}
-	runtime.AddCleanup(module, free, engine)
-	return module, nil
+	return meter.Rewrite(streamline.Rewrite(module))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -86,23 +87,63 @@ func TestDiskCache(t *testing.T) {
 		t.Fatal("only the first start should unpack")
 	}
 
-	for _, pattern := range []string{"filters/*/" + meteredFile, "filters/*/wazero-*/*"} {
-		files, _ := filepath.Glob(filepath.Join(root, pattern))
-		for _, file := range files {
-			if err := os.Truncate(file, 40); err != nil {
-				t.Fatal(err)
-			}
-			if !restart(t, "a") || restart(t, "a") {
-				t.Errorf("a damaged %s was not replaced", pattern)
-			}
-		}
-	}
-
 	for i := range maxCacheEntries + 2 {
 		restart(t, fmt.Sprint(i))
 	}
 	if entries, _ := os.ReadDir(filepath.Join(root, "filters")); len(entries) != maxCacheEntries {
 		t.Errorf("%d entries", len(entries))
+	}
+}
+
+func TestDamagedCacheEntryIsRebuilt(t *testing.T) {
+	t.Setenv(cacheVariable, t.TempDir())
+	restart(t, "a")
+	path := string(openCache(storedName(sha256.Sum256([]byte("a")))))
+	whole, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	damaged := [][]byte{nil, whole[:len(whole)/2], make([]byte, len(whole))}
+	for at := 0; at < len(whole); at += 61 {
+		flipped := bytes.Clone(whole)
+		flipped[at] ^= 0x10
+		damaged = append(damaged, flipped)
+	}
+	rebuilt := 0
+	for i, content := range damaged {
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		// The module works either way: some bytes of an archive mean nothing.
+		if restart(t, "a") {
+			rebuilt++
+		}
+		if restart(t, "a") {
+			t.Errorf("damage %d was not repaired", i)
+		}
+	}
+	if rebuilt < len(damaged)*3/4 {
+		t.Errorf("%d of %d damaged entries were rebuilt", rebuilt, len(damaged))
+	}
+}
+
+func TestCarriedMachineCodeNeedsNoCache(t *testing.T) {
+	t.Setenv(cacheVariable, "off")
+	source := Source{[]byte("a"), Plain(binary(t, "example.wasm")).Unpack}
+	archive, err := Archive([]Source{source, source})
+	if err != nil {
+		t.Fatal(err)
+	}
+	carry := func() {
+		UseArchive(func() *io.SectionReader { return io.NewSectionReader(bytes.NewReader(archive), 0, int64(len(archive))) })
+	}
+	defer UseArchive(func() *io.SectionReader { return nil })
+	if carry(); restart(t, "a") || !restart(t, "b") {
+		t.Error("only the module that is not carried should be unpacked")
+	}
+	archive[len(archive)/2] ^= 1
+	if carry(); !restart(t, "a") {
+		t.Error("damaged code was used")
 	}
 }
 

@@ -38,3 +38,11 @@ func dropBodies(compiled wazero.CompiledModule) (bytes int) {
 	}
 	return bytes
 }
+
+// setFileCache makes wazero ask code for machine code, and hand it what it compiles.
+func setFileCache(cache wazero.CompilationCache, code codeCache) {
+	field := reflect.Indirect(reflect.ValueOf(cache)).FieldByName("fileCache")
+	if value := reflect.ValueOf(code); field.IsValid() && value.Type().AssignableTo(field.Type()) {
+		reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(value)
+	}
+}

@@ -25,7 +25,7 @@ const (
 )
 
 // programOf returns a module of a generated function and the two that it calls.
-func programOf(body []byte) []byte {
+func programOf(body []byte, parts ...[]byte) []byte {
 	sp := with(wasm.OpGlobalGet, globalSP)
 	returns := []instruction{
 		sp, sp, with(opI64Load, 8), with(wasm.OpI64Const, 12345), do(wasm.OpI64Add), with(opI64Store, 16),
@@ -36,11 +36,12 @@ func programOf(body []byte) []byte {
 	global := func(value byte) []byte { return []byte{wasm.TypeI32, 1, wasm.OpI32Const, value, wasm.OpEnd} }
 
 	module := moduleOf(body)
-	module[wasm.SectionFunction] = []byte{3, 0, 0, 0}
+	bodies := append([][]byte{body, encode([]byte{0}, returns), encode([]byte{0}, unwinds)}, parts...)
+	module[wasm.SectionFunction] = wasm.AppendSized(nil, make([]byte, len(bodies)))
 	module[wasm.SectionGlobal] = slices.Concat([]byte{3}, global(0), global(20), global(1))
 	module[wasm.SectionExport] = []byte{2, 1, 'f', wasm.KindFunction, 0, 2, 's', 'p', wasm.KindGlobal, globalSP}
-	module[wasm.SectionCode] = []byte{3}
-	for _, body := range [][]byte{body, encode([]byte{0}, returns), encode([]byte{0}, unwinds)} {
+	module[wasm.SectionCode] = wasm.AppendU32(nil, uint32(len(bodies)))
+	for _, body := range bodies {
 		module[wasm.SectionCode] = wasm.AppendSized(module[wasm.SectionCode], body)
 	}
 	return module.Join()
@@ -48,9 +49,9 @@ func programOf(body []byte) []byte {
 
 // runProgram plays Go's scheduler: whenever the function unwinds, it moves the
 // stack and resumes the function. It returns what it saw at each stop.
-func runProgram(t *testing.T, engine wazero.Runtime, body []byte) string {
+func runProgram(t *testing.T, engine wazero.Runtime, program []byte) string {
 	ctx := context.Background()
-	instance, err := engine.Instantiate(ctx, programOf(body))
+	instance, err := engine.Instantiate(ctx, program)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,7 +63,7 @@ func runProgram(t *testing.T, engine wazero.Runtime, body []byte) string {
 	sp.Set(stack + stackSize - 2*maxFill)
 
 	var stops strings.Builder
-	for pc := uint64(0); pc != neverResumed; {
+	for pc := uint64(0); pc != neverResumed && stops.Len() < 1<<16; {
 		unwound, err := instance.ExportedFunction("f").Call(ctx, pc)
 		if err != nil { // an instance that traps is thrown away, so its memory does not matter
 			trap, _, _ := strings.Cut(err.Error(), "\n")
@@ -90,14 +91,15 @@ func newDiffer(t testing.TB) differ {
 	return d
 }
 
-func (d differ) compare(t *testing.T, choices []byte) (stops string, rewritten bool) {
-	body := generateFunction(choices)
-	streamlined := rewriteFunction(body)
-	want, got := runProgram(t, d.interpreter, body), runProgram(t, d.compiler, streamlined)
+// compare returns the function's stops, followed by what the rewriter did to it.
+func (d differ) compare(t *testing.T, choices []byte) string {
+	body, w := generateFunction(choices), rewriter{partSize: 100, firstPart: callUnwinds + 1}
+	streamlined := w.function(body)
+	want, got := runProgram(t, d.interpreter, programOf(body)), runProgram(t, d.compiler, programOf(streamlined, w.parts...))
 	if got != want {
 		t.Fatalf("choices %x\nas it was:\n%s\nrewritten:\n%s", choices, want, got)
 	}
-	return want, !bytes.Equal(body, streamlined)
+	return fmt.Sprintf("%s; rewritten %t; split %t", want, !bytes.Equal(body, streamlined), w.parts != nil)
 }
 
 func randomChoices(source *rand.ChaCha8) []byte {
@@ -107,21 +109,15 @@ func randomChoices(source *rand.ChaCha8) []byte {
 }
 
 func TestRewrittenFunctionsDoTheSame(t *testing.T) {
-	const functions = 500
 	d, source := newDiffer(t), rand.NewChaCha8([32]byte{1})
-	seen := map[string]int{}
-	for range functions {
-		if stops, rewritten := d.compare(t, randomChoices(source)); rewritten {
-			seen["rewritten"]++
-			for _, event := range []string{"unwound 0", "unwound 1", "out of bounds"} {
-				if strings.Contains(stops, event) {
-					seen[event]++
-				}
-			}
-		}
+	var all strings.Builder
+	for range 500 {
+		all.WriteString(d.compare(t, randomChoices(source)))
 	}
-	if seen["rewritten"] < functions*9/10 || seen["unwound 0"] < functions/3 || seen["unwound 1"] < functions/3 || seen["out of bounds"] == 0 {
-		t.Errorf("the functions test too little: %v", seen)
+	for event, least := range map[string]int{"rewritten true": 450, "split true": 50, "unwound 0": 150, "unwound 1": 150, "out of bounds": 1} {
+		if seen := strings.Count(all.String(), event); seen < least {
+			t.Errorf("the functions test too little: %q was seen %d times", event, seen)
+		}
 	}
 }
 

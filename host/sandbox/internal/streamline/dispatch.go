@@ -12,6 +12,9 @@ type dispatch struct {
 	// The places of the innermost block, which ends before segment 0, and of the loop, or 0.
 	first, loop int
 	repeats     []int64 // the pcs of jumps that still go round the loop
+	// A segment that jumps reach directly, and that nothing else can enter, is left
+	// out of the dispatch. Each way into a segment costs wazero time and memory.
+	direct, entered []bool // by segment
 }
 
 // readHead reads the opening blocks, and the br_table if there is one.
@@ -42,6 +45,7 @@ func (f *function) readTable(operands []byte) {
 		f.strayed = true
 		return
 	}
+	f.direct, f.entered = make([]bool, last+1), make([]bool, last+1)
 	for segment := range last + 1 {
 		f.open[f.first-int(segment)].segment = segment
 	}
@@ -63,6 +67,11 @@ func (f *function) target(pc, label int64) (place int, forward bool) {
 	f.enterSegment()
 	place = f.first - int(f.segments[pc])
 	forward = place < len(f.open) && f.open[place].segment == f.segments[pc]
+	if forward {
+		f.direct[f.segments[pc]] = true
+	} else {
+		f.entered[f.segments[pc]] = true
+	}
 	if !forward && len(f.repeats) < maxCompared && !slices.Contains(f.repeats, pc) {
 		f.repeats = append(f.repeats, pc)
 	}
@@ -92,12 +101,28 @@ func (d *dispatch) branchToSegment() []instruction {
 		code = append(code, with(wasm.OpLocalGet, localPC), with(wasm.OpI32Const, pc),
 			do(wasm.OpI32Eq), with(wasm.OpBrIf, d.segments[pc]))
 	}
-	return append(d.search(code, slices.Compact(slices.Clone(d.segments)), 0), do(wasm.OpUnreachable))
+	segments := slices.DeleteFunc(slices.Compact(slices.Clone(d.segments)), d.isLeftOut)
+	return append(d.search(code, segments, 0), do(wasm.OpUnreachable))
+}
+
+func (d *dispatch) isLeftOut(segment int64) bool {
+	return segment < int64(len(d.direct)) && d.direct[segment] && !d.entered[segment]
+}
+
+// mayResumeAt notes that Go's runtime may call the function with a segment's pc.
+func (d *dispatch) mayResumeAt(segment int64) {
+	if segment != noSegment {
+		d.entered[segment] = true
+	}
 }
 
 // search branches, by bisection, to the one of the segments that holds pc.
 func (d *dispatch) search(code []instruction, segments []int64, depth int64) []instruction {
 	if len(segments) == 1 {
+		if next := d.firstPC(segments[0] + 1); next < int64(len(d.segments)) && d.isLeftOut(d.segments[next]) {
+			broken := depth + int64(d.first-blockBroken)
+			code = append(code, with(wasm.OpLocalGet, localPC), with(wasm.OpI32Const, next), do(wasm.OpI32GeS), with(wasm.OpBrIf, broken))
+		}
 		return append(code, with(wasm.OpBr, depth+segments[0]))
 	}
 	half := len(segments) / 2

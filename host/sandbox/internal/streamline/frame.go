@@ -110,6 +110,7 @@ func (f *function) afterCall() {
 			f.reachable = false
 			return
 		}
+		f.mayResumeAt(f.open[len(f.open)-1].segment)
 	case f.accept(do(wasm.OpIf), do(wasm.OpUnreachable), do(wasm.OpEnd)): // the callee may not unwind
 		f.emit(with(wasm.OpBrIf, broken))
 		f.sp += returnAddressSize

@@ -53,7 +53,7 @@ func generateFunction(choices []byte) []byte {
 	g := &generator{choices: choices}
 	g.frameSize = pick[int64](g, 0, 8, 64, 200, 1024, 4096)
 	g.segments = 1 + g.choose(12)
-	g.loops, g.unwinds = g.segments > 1 && g.choose(8) > 0, g.choose(8) > 0
+	g.loops, g.unwinds = g.segments > 1 && g.choose(4) > 0, g.choose(8) > 0
 
 	g.head()
 	g.prologue()
@@ -175,6 +175,7 @@ func (g *generator) endSegment() {
 	switch choice := g.choose(8); {
 	case choice < 2 && g.unwinds:
 		g.call(pick[int64](g, callUnwinds, callReturns), (g.segment+1)*pcsPerSegment)
+		defer g.clobberRegisters()
 	case choice == 2 && g.loops:
 		g.jumpTo(g.segment + 1 + g.choose(following))
 	case choice == 3 && g.loops && g.segment > 0:
@@ -182,6 +183,13 @@ func (g *generator) endSegment() {
 		g.leave()
 	}
 	g.emit(do(wasm.OpEnd))
+}
+
+// clobberRegisters follows a call that may unwind, across which Go keeps none.
+func (g *generator) clobberRegisters() {
+	for i := range int64(registers) {
+		g.emit(with(wasm.OpI64Const, i), with(wasm.OpLocalSet, firstRegister+i))
+	}
 }
 
 func (g *generator) statement() {

@@ -130,6 +130,9 @@ func (f *function) end() {
 	case ended.segment > 0:
 		f.enterSegment()
 		f.sp = f.segmentSP
+		if startsWith(f.rest, lowerSP...) { // after a recover, Go resumes at a call of deferreturn
+			f.mayResumeAt(ended.segment)
+		}
 	default: // the loop or the block around all, after which sp must not matter
 		unwinds := len(f.rest) == 2 && f.rest[0].op == wasm.OpI32Const
 		f.strayed = f.strayed || !unwinds && !startsWith(f.rest, do(wasm.OpUnreachable))

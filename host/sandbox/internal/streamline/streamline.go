@@ -15,11 +15,14 @@
 // memory, near sp. Here jumps forward become direct branches, and one bounds check
 // serves the whole frame. A function that strays from this form is left as it is.
 //
+// To save memory, huge functions are split (split.go) and data segments joined (data.go).
+//
 // The package imports only its sibling wasm.
 package streamline
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/sluice/sluice/host/sandbox/internal/wasm"
 )
@@ -35,20 +38,41 @@ func Rewrite(module wasm.Module) wasm.Module {
 	if !madeByGo(module) {
 		return module
 	}
+	module = rewriteFunctions(module, partSize)
+	module[wasm.SectionData] = joinData(module)
+	return module
+}
+
+// rewriter collects the parts of split functions, which follow all others in the module.
+type rewriter struct {
+	partSize  int
+	firstPart uint32
+	parts     [][]byte
+}
+
+func rewriteFunctions(module wasm.Module, partSize int) wasm.Module {
 	imports := wasm.Reader{Rest: module[wasm.SectionImport]}
 	exported := exportedFunctions(module)
 	types := wasm.Reader{Rest: module[wasm.SectionFunction]}
 	bodies := wasm.Reader{Rest: module[wasm.SectionCode]}
-	index := imports.U32() // all are functions
-	code := wasm.AppendU32(make([]byte, 0, len(bodies.Rest)), bodies.U32())
-	for range types.Count() {
+	first, count := imports.U32(), types.Count() // all imports are functions
+	oldTypes := types.Rest
+	w := rewriter{partSize: partSize, firstPart: first + count}
+	rewritten := make([][]byte, bodies.Count())
+	for i := range rewritten {
 		body := bodies.Sized()
 		// Exported functions are wrappers with conventions of their own.
-		if types.U32() == 0 && !exported[index] && len(body) <= maxBody {
-			body = rewriteFunction(body)
+		if types.U32() == 0 && !exported[first+uint32(i)] && len(body) <= maxBody {
+			body = w.function(body)
 		}
+		rewritten[i] = body
+	}
+
+	count += uint32(len(w.parts))
+	module[wasm.SectionFunction] = slices.Concat(wasm.AppendU32(nil, count), oldTypes, make([]byte, len(w.parts)))
+	code := wasm.AppendU32(make([]byte, 0, len(module[wasm.SectionCode])), count)
+	for _, body := range append(rewritten, w.parts...) {
 		code = wasm.AppendSized(code, body)
-		index++
 	}
 	module[wasm.SectionCode] = code
 	return module
@@ -73,7 +97,7 @@ func exportedFunctions(module wasm.Module) map[uint32]bool {
 	return exported
 }
 
-func rewriteFunction(body []byte) []byte {
+func (w *rewriter) function(body []byte) []byte {
 	r := wasm.Reader{Rest: body}
 	groups := r.Count()
 	declarations, locals := r.Rest, int64(1)
@@ -81,19 +105,48 @@ func rewriteFunction(body []byte) []byte {
 		locals += int64(r.U32())
 		r.ValueType()
 	}
-	declarations = r.Since(declarations)
+	declarations = slices.Concat(wasm.AppendU32(nil, groups+1), r.Since(declarations), []byte{scratchLocals, wasm.TypeI32})
 
-	code := decode(&r)
+	code := simplify(decode(&r), locals)
 	if r.Err != nil {
 		return body
 	}
-	code, ok := restructure(simplify(code, locals))
+	var huge []instruction
+	if len(code) > 2*w.partSize {
+		huge = slices.Clone(code) // restructure changes what it reads
+	}
+	whole, ok := restructure(code)
 	if !ok {
 		return body
 	}
-	out := append(wasm.AppendU32(nil, groups+1), declarations...)
-	if out = encode(append(out, scratchLocals, wasm.TypeI32), code); len(out) > maxGrowth*len(body) {
-		return body
+	limit := maxGrowth * len(body)
+	if huge != nil {
+		if caller := w.inParts(huge, declarations, limit); caller != nil {
+			return caller
+		}
 	}
-	return out
+	if out := encode(declarations, whole); len(out) <= limit {
+		return out
+	}
+	return body
+}
+
+// inParts adds a function's parts, if it has any, and returns the body that calls them.
+func (w *rewriter) inParts(code []instruction, declarations []byte, limit int) []byte {
+	parts, firstPCs := split(code, w.partSize)
+	if parts == nil {
+		return nil
+	}
+	var bodies [][]byte
+	for _, part := range parts {
+		part, ok := restructure(part)
+		body := encode(slices.Clone(declarations), part)
+		if limit -= len(body); !ok || limit < 0 {
+			return nil
+		}
+		bodies = append(bodies, body)
+	}
+	first := w.firstPart + uint32(len(w.parts))
+	w.parts = append(w.parts, bodies...)
+	return encode([]byte{1, 1, wasm.TypeI32}, callParts(first, firstPCs))
 }

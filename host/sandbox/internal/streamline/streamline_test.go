@@ -51,6 +51,24 @@ func TestNearlyAllOfGoIsRecognised(t *testing.T) {
 	}
 }
 
+func TestJoinedDataFillsMemoryAlike(t *testing.T) {
+	image := func(section []byte) (memory []byte, count int) {
+		segments, _ := readData(section)
+		memory = make([]byte, 4<<20)
+		for _, segment := range segments {
+			copy(memory[segment.offset:], segment.content)
+		}
+		return memory, len(segments)
+	}
+	overlapping := writeData([]dataSegment{{8, []byte("first")}, {6, []byte("second")}})
+	for atMost, module := range map[int]wasm.Module{50: goModule(t), 2: {wasm.SectionData: overlapping}} {
+		want, _ := image(module[wasm.SectionData])
+		if got, count := image(joinData(module)); !bytes.Equal(got, want) || count == 0 || count > atMost {
+			t.Errorf("%d segments, and the same memory: %t", count, bytes.Equal(got, want))
+		}
+	}
+}
+
 func TestOtherCompilersAreLeftAlone(t *testing.T) {
 	module := goModule(t)
 	module[wasm.SectionCustom] = []byte("\x09producers rustc")
@@ -108,5 +126,5 @@ func FuzzFunction(f *testing.F) {
 			f.Add(body)
 		}
 	}
-	f.Fuzz(func(_ *testing.T, body []byte) { rewriteFunction(body) })
+	f.Fuzz(func(_ *testing.T, body []byte) { (&rewriter{partSize: 20}).function(body) })
 }

@@ -4,6 +4,7 @@ package wasm
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 )
@@ -74,9 +75,26 @@ func Split(code []byte) (Module, error) {
 	return found, nil
 }
 
+// Outline returns a valid module with a trap as the code of each function. It
+// has the same imports, exports and data, and takes no time to validate.
+func (s *Module) Outline() Module {
+	outline := *s
+	if s[SectionCode] != nil {
+		bodies := Reader{Rest: s[SectionCode]}
+		count := bodies.Count()
+		trap := AppendSized(nil, []byte{0, OpUnreachable, OpEnd})
+		outline[SectionCode] = append(AppendU32(nil, count), bytes.Repeat(trap, int(count))...)
+	}
+	return outline
+}
+
 // Join returns the binary.
 func (s *Module) Join() []byte {
-	code := []byte(header)
+	size := len(header)
+	for _, section := range s {
+		size += 1 + binary.MaxVarintLen32 + len(section)
+	}
+	code := append(make([]byte, 0, size), header...)
 	for _, id := range sectionOrder {
 		if s[id] != nil {
 			code = AppendSized(append(code, id), s[id])

@@ -17,7 +17,7 @@ func workout(r *filter.Response) error {
 	seed := len(r.Body())
 	sum := sha256.New()
 	fmt.Fprint(sum, recovered(func() { _ = *(*int)(nil) + seed }), recovered(func() { _ = r.Body()[seed] }))
-	fmt.Fprint(sum, recovered(func() { _ = seed / (seed - len(r.Body())) }), overlap(seed))
+	fmt.Fprint(sum, recovered(func() { _ = seed / (seed - len(r.Body())) }), overlap(seed), deferredInLoop(seed))
 
 	results := make(chan int)
 	for i := range 3 {
@@ -38,6 +38,19 @@ func recovered(f func()) (cause any) {
 	defer func() { cause = recover() }()
 	f()
 	return nil
+}
+
+// deferredInLoop is resumed, after a recover, at code that its branches jump to as well.
+func deferredInLoop(seed int) (total int) {
+	for i := range seed%3 + 1 {
+		defer func() { total += len(fmt.Sprint(i, recover())) }()
+	}
+	if seed%5 < 2 {
+		total = seed
+	} else if seed%5 < 4 {
+		panic(seed)
+	}
+	return total
 }
 
 func deep(n int) int {
