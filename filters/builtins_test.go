@@ -3,6 +3,9 @@ package filters
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,7 +76,7 @@ func TestRedactPatterns(t *testing.T) {
 	}
 	for _, private := range []string{
 		"jo.o'neil+x@mail.example.co.uk", "zoë@exämple.de", "+14155550100", "+44 20 7946 0958", "+1 (415) 555-0100", "(415) 555-0100", "415.555.0100", "03-1234-5678",
-		"4111 1111 1111 1111", "5555-5555-5555-4444", "3782 822463 10005", "378282246310005",
+		"4111 1111 1111 1111", "5555-5555-5555-4444", "3782 822463 10005", "jo%40example.com", "jo@163.com", "jo@example.com.pdf",
 		"eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4In0.c2ln", "Bearer " + strings.Repeat("a", 20), "sk-" + strings.Repeat("a", 24), "ghp_" + strings.Repeat("a", 36),
 		"AKIA" + strings.Repeat("A", 16), "-----BEGIN RSA PRIVATE KEY-----\nAAAA\n-----END RSA PRIVATE KEY-----",
 	} {
@@ -81,12 +84,70 @@ func TestRedactPatterns(t *testing.T) {
 	}
 	for _, public := range []string{
 		"2026-03-01T10:00:00+09:00", "2026-03-01 10:00:00", "01-02-2026", "1762400000123", "4111111111111112", "192.168.100.200", "1234567.89", "lodash@4.17.21",
+		"logo@2x.png", "img/Icon@1.5x-dark.WEBP", "left-pad@1.3.0.tgz", "4111111111111111", "order 378282246310005", "abcdefab-0123-4567-8901-abcdefabcdef",
 		"550e8400-e29b-41d4-a716-446655440000", "12345678-0123-4567-8901-123456789012", "task-management-system-overview", "0.4111111111111111", "35.4000000000000002", "+139.7400000",
 	} {
 		examples = append(examples, example{body: `["` + public + `"]`, want: unchanged})
 	}
 	examples = append(examples, example{body: `[0.4111111111111111,4111111111111111.5]`, want: unchanged})
 	check(t, redact.Configure, jsonType, examples)
+}
+
+func TestRedactBareCardNumbers(t *testing.T) {
+	var examples []example
+	add := func(hidden string, bodies ...string) {
+		for _, body := range bodies {
+			examples = append(examples, example{body: strings.ReplaceAll(body, "#", "4111111111111111"), want: strings.ReplaceAll(body, "#", hidden)})
+		}
+	}
+	add("[REDACTED]", `{"cardNumber":"#"}`, `{"CC_NUM":"#"}`, `{"pan":"#"}`, `{"creditcards":["#"]}`, `{"card":{"digits":"#"}}`,
+		`{"brand":"Visa","number":"#"}`, `{"number":"#","cvc":"123"}`, `[{"name":"card_no","value":"#"}]`, `{"note":"my card is #, thanks"}`,
+		`{"note":"カード番号は#です"}`, `<CardNumber>#</CardNumber>`, "name,card\n"+strings.Repeat("Jo,#\n", 30))
+	add("4111111111111111", `{"id":#}`, `{"card_id":"#"}`, `{"cards":[{"id":"#"}]}`, `{"card":{},"order":"#"}`, `{"discarded":"#"}`,
+		`{"number":"#"}`, `{"url":"https://example.com/status/#"}`, "id,name\n#,Jo")
+	check(t, redact.Configure, jsonType, examples)
+}
+
+func TestRedactLeavesIds(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	digits := func(count int, from string) string {
+		text := make([]byte, count)
+		for i := range text {
+			text[i] = from[random.IntN(len(from))]
+		}
+		return string(text)
+	}
+	var rows []string
+	for range 3000 {
+		const decimal, hex = "0123456789", "0001234456789af" // few letters, to look more like numbers
+		uuid := strings.Join([]string{digits(8, hex), digits(4, hex), digits(4, hex), digits(4, hex), digits(12, hex)}, "-")
+		rows = append(rows, fmt.Sprintf(`{"order":4%s,"message":"%s","url":"/files/%s"}`, digits(12, decimal), digits(18, decimal), uuid))
+	}
+	body := strings.Join(rows, "\n")
+	response, err := example{body: body}.run(redact.Configure, jsonType)
+	if err != nil || string(response.Body()) != body {
+		t.Errorf("%d ids were hidden (%v)", strings.Count(string(response.Body()), "REDACTED"), err)
+	}
+}
+
+func TestRedactFieldsOutsideJSON(t *testing.T) {
+	const pin = `{"keys":["pin_code"],"replacement":"x"}`
+	embedded := func(depth int, text string) string {
+		for range depth {
+			text = "[" + strconv.Quote(text) + "]"
+		}
+		return text
+	}
+	check(t, redact.Configure, jsonType, []example{
+		{config: pin, body: embedded(8, `{"pinCode": 1, "a": 2}`), want: embedded(8, `{"pinCode":"x","a":2}`)},
+		{config: pin, body: embedded(9, `{"pinCode": 1}`), want: embedded(8, `["x"]`)},
+		{config: pin, body: `["{\"a\": 1}","[draft] pin code","{\"pinCode\": 12"]`, want: `["{\"a\": 1}","[draft] pin code","x"]`},
+		{config: `{"paths":["a.b"],"remove":true}`, body: `{"a":"{\"b\":1}","c":"{\"b\":1}"}`, want: `{"a":"{}","c":"{\"b\":1}"}`},
+		{config: pin, body: `<user><PinCode>1</PinCode></user>`, status: 409, want: "x"},
+		{config: pin, body: `Conflict: {"pin_code": 1}`, status: 409, want: "x"},
+		{config: pin, body: `Wrong pin_code, try again`, status: 403, want: unchanged},
+		{body: `{"a@example.com":1,"b@example.com":2}`, want: `{"[REDACTED]":1,"[REDACTED]_2":2}`},
+	})
 }
 
 func TestRedactRequests(t *testing.T) {
@@ -107,10 +168,16 @@ func TestXMLToJSON(t *testing.T) {
 		{config: `{"strip_namespaces":true}`, body: soap, want: `{"Body":{"n":{"@k":"1","#text":"007"}}}`},
 		{body: "<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?><a>\xe9</a>", want: `{"a":"é"}`},
 		{body: `<?xml version="1.0" encoding="Shift_JIS"?><a>度</a>`, want: `{"a":"度"}`},
+		{body: "<?xml version=\"1.0\" encoding=\"windows-1252\"?><a b=\"\x80\">\x93\xe9\x94</a>", want: `{"a":{"@b":"€","#text":"“é”"}}`},
+		{body: "<?xml version=\"1.0\" encoding=\"Shift_JIS\"?><\x95\x5c>\x93\x78</\x95\x5c>", want: `{"表":"度"}`},
+		{body: "<?xml version=\"1.0\" encoding=\"ISO-2022-JP\"?><a>\x1b$BEY\x1b(B</a>", want: `{"a":"度"}`},
+		{body: "<?xml version=\"1.0\" encoding=\"klingon\"?><a>\xe9</a>", want: "!encoding that is not known"},
+		{body: "<a>\n\xe9</a>", want: "!line 2: it is not UTF-8"},
+		{body: `<a>b & c</a>`, want: "!starts no entity"},
 		{body: `<a/>`, mediaType: "text/html", want: unchanged},
 		{body: `<a`, status: 500, want: unchanged},
 		{body: "<a>\n<b></a>", want: "!line 2"},
-		{body: `<a>`, want: "!not XML"},
+		{body: `<a>`, want: "!ends before"},
 		{body: `<!DOCTYPE a [<!ENTITY x "y">]><a>&x;</a>`, want: "!not XML"},
 		{body: nested(400), want: strings.Repeat(`{"a":`, 400) + `""` + strings.Repeat("}", 400)},
 		{body: nested(401), want: "!at most 400 levels"},
@@ -129,6 +196,39 @@ func TestCSVToJSON(t *testing.T) {
 		{config: `{"media_types":["text/plain"]}`, body: "a\n1", mediaType: "text/plain", want: `[{"a":"1"}]`},
 		{config: `{"delimiter":"::"}`, want: "!one character"},
 	})
+}
+
+func TestCSVAsPeopleSaveIt(t *testing.T) {
+	var examples []example
+	for _, body := range []string{
+		"id,name\n1,Zoë\n2,\"a, b\"", "id;name\n1;Zoë\n2;a, b\n", "id\tname\n1\tZoë\n2\ta, b", "id|name\n1|Zoë\n2|a, b",
+		"\ufeffsep=;\r\nid;name\r\n1;Zoë\r\n2;a, b\r\n", "\"sep=:\"\nid:name\n1:Zoë\n2:a, b", "id, name\n1, Zoë\n2, \"a, b\" ",
+		"Report\n\nid,name\n1,Zoë\n2,\"a, b\"", "Report, May;\n;\nid;name\n1;Zoë\n2;a, b", "# Exported\n# today\nid,name\n1,Zoë\n2,\"a, b\"",
+		"id,name,\n1,Zoë,\n  \n2,\"a, b\",\n", "\nid,name\r\r\n1,Zoë\r\r\n2,\"a, b\"\r\r\n",
+	} {
+		examples = append(examples, example{body: body, want: `[{"id":"1","name":"Zoë"},{"id":"2","name":"a, b"}]`})
+	}
+	check(t, csvtojson.Configure, "text/csv", append(examples, []example{
+		{body: "a,b,c\n1,\"Weird Al\" Smith,5\n2,Jo,6", want: `[{"a":"1","b":"\"Weird Al\" Smith","c":"5"},{"a":"2","b":"Jo","c":"6"}]`},
+		{body: "a,b\n\"x\ny\",1\n2,\"Al\n3,Jo", want: "!line 4: a quote opens here and never closes"},
+		{body: "a,b\n1,\"Al\n2,\"Jo\"", want: "!line 2: a quote opens here and does not close"},
+		{body: "a,b\n1,\"say \"hi\", Al\"", want: "!line 2: a quote inside a quoted cell"},
+		{body: "Report\nid,name\n1,a", want: "!skip_lines"},
+		{body: "Report, May\nid;name;x\n1;a;b\n2;c;d", want: "!skip_lines"},
+		{body: "Details,,,Values\na,b,c,d\n1,2,3,4", want: "!skip_lines"},
+		{config: `{"skip_lines":1}`, body: "Report\nid;name\n1;a", want: `[{"id":"1","name":"a"}]`},
+		{config: `{"skip_lines":0}`, body: "a\n1,2", want: `[{"a":"1","column_2":"2"}]`},
+		{body: ",a\nx,1", want: `[{"column_1":"x","a":"1"}]`},
+		{body: "id,tags\n1,a;b;c\n2,d;e;f", want: `[{"id":"1","tags":"a;b;c"},{"id":"2","tags":"d;e;f"}]`},
+		{body: "note\n\na;b\nc\nd\n\"\"", want: `[{"note":"a;b"},{"note":"c"},{"note":"d"},{"note":""}]`},
+		{body: "name;price, net\nA;1,5", want: "!set delimiter"},
+		{config: `{"columns":["a","b"]}`, body: "1,5;2,5\n3;4", want: `[{"a":"1,5","b":"2,5"},{"a":"3","b":"4"}]`},
+		{body: "a\nZo\xeb", want: "!line 2: the text is not UTF-8"},
+		{body: "a\x00,\x00b\x00", want: "!not UTF-8"},
+		{config: `{"charset":"windows-1252"}`, body: "a\nZo\xeb", want: `[{"a":"Zoë"}]`},
+		{config: `{"charset":"windows-1252"}`, body: "a\nZoë", want: `[{"a":"Zoë"}]`},
+		{config: `{"charset":"klingon"}`, want: "!no charset"},
+	}...))
 }
 
 func TestTable(t *testing.T) {

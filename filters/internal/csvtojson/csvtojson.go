@@ -1,18 +1,20 @@
 // Package csvtojson is the built-in filter that turns CSV responses into JSON.
-// It imports the guest SDK and jsontext.
+// It imports the guest SDK, jsontext and x/text.
 package csvtojson
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/sluice/sluice/filters/internal/common"
 	"github.com/sluice/sluice/guest-sdk/filter"
@@ -25,6 +27,10 @@ type converter struct {
 	Delimiter  string   `json:"delimiter"`
 	Columns    []string `json:"columns"`
 	Numbers    []string `json:"numbers"`
+	SkipLines  *int     `json:"skip_lines"`
+	Charset    string   `json:"charset"`
+
+	encoding encoding.Encoding
 }
 
 // Configure sets the filter up.
@@ -34,60 +40,108 @@ func Configure(config []byte) (filter.Hooks, error) {
 	if utf8.RuneCountInString(c.Delimiter) > 1 || strings.ContainsAny(c.Delimiter, "\"\r\n\x00") {
 		err = errors.New("delimiter must be one character, and no quote or line break")
 	}
+	if c.SkipLines != nil && *c.SkipLines < 0 {
+		err = errors.New("skip_lines must not be negative")
+	}
+	if c.Charset != "" && err == nil {
+		if c.encoding, err = htmlindex.Get(c.Charset); err != nil {
+			err = fmt.Errorf("there is no charset %q", c.Charset)
+		}
+	}
 	return common.Converter(c.MediaTypes, c.convert), err
 }
 
+// unreadable quotes nothing of the body, which later filters have yet to see.
+func unreadable(line int, cause string) error {
+	return filter.Reject(fmt.Sprintf("the response is not CSV that can be converted: line %d: %s", line, cause))
+}
+
 func (c *converter) convert(body []byte, mediaType string) ([]byte, error) {
-	read := c.reader(body, mediaType)
+	text, err := c.decode(body)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := c.open(text, mediaType)
+	if err != nil {
+		return nil, err
+	}
 	names := header{count: map[string]int{}}
 	for _, name := range c.Columns {
 		names.add(name)
 	}
 	out := append(make([]byte, 0, 2*len(body)), '[')
-	for {
-		record, err := read()
+	for room, width := []string{}, len(c.Columns); ; {
+		row, err := rows.next(room[:0])
 		switch {
 		case errors.Is(err, io.EOF):
 			return append(out, ']'), nil
 		case err != nil:
 			return nil, err
-		case len(names.names) == 0:
-			for _, name := range record {
+		case row.cells == nil:
+			continue
+		case width == 0:
+			for _, name := range row.cells {
 				names.add(strings.TrimSpace(name))
 			}
+			width = len(row.cells)
+		case row.strayQuote && len(row.cells) != width:
+			return nil, unreadable(row.line, "a quote inside a quoted cell is not doubled")
 		default:
-			out = c.appendRow(common.Separate(out), &names, record)
+			out = c.appendRow(common.Separate(out), &names, row.cells)
 		}
+		room = row.cells
 	}
 }
 
-// reader returns the function that gives each record, and then io.EOF.
-func (c *converter) reader(body []byte, mediaType string) func() ([]string, error) {
-	if bytes.IndexByte(body, '\n') < 0 {
-		body = bytes.ReplaceAll(body, []byte("\r"), []byte("\n")) // as Excel for Mac has saved it
+// decode returns the body as text, with \n between its lines.
+func (c *converter) decode(body []byte) (string, error) {
+	if c.encoding != nil && !utf8.Valid(body) {
+		body, _ = c.encoding.NewDecoder().Bytes(body) // it replaces what it cannot read
 	}
-	if c.Delimiter == "" && mediaType == tabSeparated {
-		// This type has no quoting: a quote is part of its cell.
-		lines := strings.FieldsFunc(string(body), func(r rune) bool { return r == '\n' || r == '\r' })
-		return func() (record []string, err error) {
-			if len(lines) == 0 {
-				return nil, io.EOF
-			}
-			record, lines = strings.Split(lines[0], "\t"), lines[1:]
-			return record, nil
+	text := strings.ReplaceAll(strings.ReplaceAll(string(body), "\r\r\n", "\n"), "\r\n", "\n")
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n") // as Excel for Mac has saved it
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		// A zero byte in the header is UTF-16.
+		if number++; !utf8.ValidString(line) || number == 1 && strings.Contains(line, "\x00") {
+			return "", unreadable(number, "the text is not UTF-8: set charset, or have the upstream name it in Content-Type")
 		}
 	}
-	reader := csv.NewReader(bytes.NewReader(body))
-	reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = -1, true, true
-	reader.Comma, _ = utf8.DecodeRuneInString(cmp.Or(c.Delimiter, ","))
-	return reader.Read
+	return text, nil
 }
 
-func (c *converter) appendRow(dst []byte, names *header, record []string) []byte {
+// open returns a reader that is at the first record of the table.
+func (c *converter) open(text, mediaType string) (reader, error) {
+	start := reader{text: text, line: 1}
+	delimiters := []string{",", ";", "\t", "|"}
+	first, rest, _ := strings.Cut(text, "\n")
+	named, isSepLine := strings.CutPrefix(strings.Trim(first, `"`), "sep=") // Excel's way to name the delimiter
+	if isSepLine && utf8.RuneCountInString(named) == 1 {
+		start.text, start.line, delimiters = rest, 2, []string{named}
+	} else if mediaType == tabSeparated {
+		start.noQuoting, delimiters = c.Delimiter == "", []string{"\t"}
+	}
+	if c.Delimiter != "" {
+		delimiters = []string{c.Delimiter}
+	}
+	for ; c.SkipLines != nil && start.line <= *c.SkipLines && start.text != ""; start.line++ {
+		_, start.text, _ = strings.Cut(start.text, "\n")
+	}
+	found, err := c.findLayout(start, delimiters)
+	found.reader.spaced = len(c.Columns) == 0 && found.isSpaced()
+	return found.reader, err
+}
+
+func (c *converter) appendRow(dst []byte, names *header, cells []string) []byte {
 	dst = append(dst, '{')
-	for i, cell := range record {
+	for i, cell := range cells {
 		if i == len(names.names) {
 			names.add("")
+		}
+		if cell == "" && i >= names.lastNamed {
+			continue // the line ends with a delimiter
 		}
 		dst = common.AppendKey(dst, names.names[i])
 		if number := cmp.Or(strings.TrimSpace(cell), "null"); slices.Contains(c.Numbers, names.names[i]) && isNumberOrNull(number) {
@@ -105,12 +159,16 @@ func isNumberOrNull(text string) bool {
 
 // header gives every column a name of its own, so that no cell hides another.
 type header struct {
-	names []string
-	count map[string]int
+	names     []string
+	count     map[string]int
+	lastNamed int // the number of the last column that came with a name
 }
 
 func (h *header) add(name string) {
-	base := cmp.Or(strings.ToValidUTF8(name, "\uFFFD"), "column_"+strconv.Itoa(len(h.names)+1))
+	if name != "" {
+		h.lastNamed = len(h.names) + 1
+	}
+	base := cmp.Or(name, "column_"+strconv.Itoa(len(h.names)+1))
 	for name = base; h.count[name] > 0; {
 		h.count[base]++
 		name = base + "_" + strconv.Itoa(h.count[base])

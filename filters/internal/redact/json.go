@@ -2,6 +2,8 @@ package redact
 
 import (
 	"io"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -11,23 +13,32 @@ import (
 // copier copies JSON, with what is to be hidden replaced.
 type copier struct {
 	*redactor
-	in  *jsontext.Decoder
-	out []byte
+	in    *jsontext.Decoder
+	out   []byte
+	where surroundings
+	depth int  // of JSON inside strings
+	hid   bool // anything so far
 }
 
-// inJSON redacts one JSON value, or several arrays or objects in a row.
-func (r *redactor) inJSON(body []byte) ([]byte, error) {
-	c := copier{redactor: r, in: common.NewDecoder(body), out: make([]byte, 0, len(body))}
+// maxEmbedding is how many levels of JSON inside strings are read. What lies
+// deeper is hidden whole.
+const maxEmbedding = 8
+
+// inJSON redacts one JSON value, or several arrays or objects in a row, and
+// reports whether it hid anything. labels are the keys that lead to it.
+func (r *redactor) inJSON(body []byte, paths [][]string, labels []string, depth int) (out []byte, hid bool, err error) {
+	c := copier{redactor: r, in: common.NewDecoder(body), out: make([]byte, 0, len(body)), depth: depth}
+	c.where = surroundings{labels: labels, body: body}
 	for {
 		kind := c.in.PeekKind()
-		if err := c.value(r.paths); err != nil {
-			return nil, err
+		if err := c.value(paths); err != nil {
+			return nil, false, err
 		}
 		if int(c.in.InputOffset()) == len(body) {
-			return c.out, nil
+			return c.out, c.hid, nil
 		}
 		if kind != '{' && kind != '[' {
-			return nil, io.ErrUnexpectedEOF // text such as 4111 1111 1111 1111
+			return nil, false, io.ErrUnexpectedEOF // text such as 4111 1111 1111 1111
 		}
 		c.out = append(c.out, '\n')
 	}
@@ -43,9 +54,9 @@ func (c *copier) value(paths [][]string) error {
 	case '{', '[':
 		return c.container(text[0], paths)
 	case '"':
-		c.out = common.AppendString(c.out, c.inText(text))
+		c.out = common.AppendString(c.out, c.inString(text, paths))
 	case '0':
-		if hidden := c.inText(text); hidden != text {
+		if hidden := c.byPatterns(text); hidden != text {
 			c.out = common.AppendString(c.out, hidden)
 			break
 		}
@@ -56,11 +67,40 @@ func (c *copier) value(paths [][]string) error {
 	return nil
 }
 
+func (c *copier) byPatterns(text string) string {
+	c.where.end = int(c.in.InputOffset())
+	hidden := c.inText(text, &c.where)
+	c.hid = c.hid || hidden != text
+	return hidden
+}
+
+// inString also looks for keys in a string that holds JSON, as a webhook's payload
+// does. If it has none of them, it keeps its spacing.
+func (c *copier) inString(text string, paths [][]string) string {
+	inner := strings.TrimSpace(text)
+	if len(c.keys)+len(paths) == 0 || !strings.HasPrefix(inner, "{") && !strings.HasPrefix(inner, "[") {
+		return c.byPatterns(text)
+	}
+	if c.depth < maxEmbedding {
+		out, hid, err := c.inJSON([]byte(inner), paths, c.where.labels, c.depth+1)
+		if hid {
+			c.hid = true
+			return string(out)
+		}
+		if err == nil || !c.keysInText.MatchString(fold(text)) { // JSON that was cut short may have one
+			return c.byPatterns(text)
+		}
+	}
+	c.hid = true
+	return c.replacement
+}
+
 func (c *copier) container(bracket byte, paths [][]string) (err error) {
 	c.out = append(c.out, bracket)
+	var renamed map[string]int
 	for kind := c.in.PeekKind(); kind != '}' && kind != ']'; kind = c.in.PeekKind() {
 		if bracket == '{' {
-			err = c.member(paths)
+			err = c.member(paths, &renamed)
 		} else {
 			c.out = common.Separate(c.out)
 			err = c.value(paths)
@@ -74,7 +114,9 @@ func (c *copier) container(bracket byte, paths [][]string) (err error) {
 	return err
 }
 
-func (c *copier) member(paths [][]string) error {
+// member copies a key and its value. renamed counts the object's keys that patterns
+// have changed, by what they became.
+func (c *copier) member(paths [][]string, renamed *map[string]int) error {
 	token, err := c.in.ReadToken()
 	if err != nil {
 		return err
@@ -89,12 +131,24 @@ func (c *copier) member(paths [][]string) error {
 		hide = hide || len(path) == 1
 		inner = append(inner, path[1:])
 	}
-	if hide && c.remove {
+	if c.hid = c.hid || hide; hide && c.remove {
 		return c.in.SkipValue()
 	}
-	c.out = common.AppendKey(c.out, c.inText(key))
+	shown := c.byPatterns(key)
+	if shown != key {
+		if *renamed == nil {
+			*renamed = map[string]int{}
+		}
+		if (*renamed)[shown]++; (*renamed)[shown] > 1 {
+			shown += "_" + strconv.Itoa((*renamed)[shown]) // a reader would keep only one of equal keys
+		}
+	}
+	c.out = common.AppendKey(c.out, shown)
 	if !hide {
-		return c.value(inner)
+		c.where.labels = append(c.where.labels, key)
+		err = c.value(inner)
+		c.where.labels = c.where.labels[:len(c.where.labels)-1]
+		return err
 	}
 	c.out = common.AppendString(c.out, c.replacement)
 	return c.in.SkipValue()

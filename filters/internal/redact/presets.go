@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // pattern finds text to hide.
@@ -17,9 +18,11 @@ type pattern struct {
 	// numeric says that a match is no part of a longer number, such as a
 	// fraction or a UUID.
 	numeric bool
+	// confirm reports whether a match is private where it stands. Nil is yes.
+	confirm func(text string, start, end int, where *surroundings) bool
 }
 
-func (p pattern) replace(text, replacement string) string {
+func (p pattern) replace(text, replacement string, where *surroundings) string {
 	if p.worthTrying != nil && !p.worthTrying(text) {
 		return text
 	}
@@ -30,7 +33,10 @@ func (p pattern) replace(text, replacement string) string {
 		if p.length != nil {
 			end = start + p.length(text[start:end])
 		}
-		if start == end || p.numeric && (goesOn(text, start-1, -1) || goesOn(text, end, 1)) {
+		if start == end || p.numeric && (goesOn(text, start-1, -1) || goesOn(text, end, 1) || inUUID(text, start, end)) {
+			continue
+		}
+		if p.confirm != nil && !p.confirm(text, start, end, where) {
 			continue
 		}
 		out.WriteString(text[done:start])
@@ -53,14 +59,28 @@ func goesOn(text string, i, direction int) bool {
 	return digit(1) && (text[i] == '.' || text[i] == '-' && digit(2) && digit(3) && digit(4))
 }
 
+var uuid = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+})
+
+func inUUID(text string, start, end int) bool {
+	const size = len("00000000-0000-0000-0000-000000000000")
+	from, to := max(0, end-size), min(len(text), start+size) // any UUID in this has the whole match
+	return to-from >= size && uuid().MatchString(text[from:to])
+}
+
 func presets() map[string]func() pattern {
 	return map[string]func() pattern{"card": card, "email": email, "phone": phone, "token": token}
 }
 
 func email() pattern {
+	const at = `(?:@|%40)` // the second is how a URL has it
+	// A scale or a version follows the @ of a file's name, as in logo@2x.png.
+	fileName := regexp.MustCompile(`(?i)^[^@]*` + at + `v?\d+(?:x|\.\d+x?)\b[^@]*\.(?:png|jpe?g|gif|webp|avif|svg|ico|heic|tiff?|bmp|pdf|m?js|css|json|map|tgz|gz|zip|patch)$`)
 	return pattern{
-		Regexp:      regexp.MustCompile(`[\pL\pN._%+'-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,}`),
-		worthTrying: func(text string) bool { return strings.Contains(text, "@") },
+		Regexp:      regexp.MustCompile(`[\pL\pN._%+'-]+` + at + `[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,}`),
+		worthTrying: func(text string) bool { return strings.Contains(text, "@") || strings.Contains(text, "%40") },
+		confirm:     func(text string, start, end int, _ *surroundings) bool { return !fileName.MatchString(text[start:end]) },
 	}
 }
 
@@ -81,28 +101,6 @@ func phone() pattern {
 				return 0 // a coordinate with its sign
 			}
 			return len(match)
-		},
-	}
-}
-
-func card() pattern {
-	const (
-		issuer  = `\b(?:2[2-7]|[3-6]\d)\d\d`
-		grouped = `(?:[ -]\d{4}){3}(?:[ -]\d{3})?|[ -]\d{6}[ -]\d{4,5}`
-	)
-	return pattern{
-		Regexp:      regexp.MustCompile(issuer + `(?:\d{9,15}|` + grouped + `)\b`),
-		worthTrying: func(text string) bool { return hasDigits(text, 13) },
-		numeric:     true,
-		length: func(match string) int {
-			const sixteen = len("0000 0000 0000 0000")
-			if passesLuhn(match) {
-				return len(match)
-			}
-			if len(match) > sixteen && passesLuhn(match[:sixteen]) {
-				return sixteen // the three digits after it are something else
-			}
-			return 0
 		},
 	}
 }
@@ -149,19 +147,4 @@ func hasDigits(text string, count int) bool {
 		}
 	}
 	return run == count
-}
-
-func passesLuhn(number string) bool {
-	sum, double := 0, false
-	for _, c := range slices.Backward([]byte(number)) {
-		digit := int(c - '0')
-		if digit > 9 {
-			continue
-		}
-		if double {
-			digit = digit*2%10 + digit/5
-		}
-		sum, double = sum+digit, !double
-	}
-	return sum%10 == 0
 }

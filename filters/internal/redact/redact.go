@@ -29,6 +29,7 @@ type settings struct {
 type redactor struct {
 	keys        map[string]bool // folded
 	paths       [][]string
+	keysInText  *regexp.Regexp // nil without keys and paths
 	patterns    []pattern
 	replacement string
 	remove      bool
@@ -60,12 +61,17 @@ func newRedactor(s settings) (*redactor, error) {
 	for _, key := range s.Keys {
 		r.keys[fold(key)] = true
 	}
+	names := slices.Clone(s.Keys)
 	for _, path := range s.Paths {
 		steps := strings.Split(strings.TrimPrefix(path, "."), ".")
 		if slices.Contains(steps, "") || strings.ContainsAny(path, "[]") || steps[0] == "$" {
 			return nil, fmt.Errorf("path %q: write keys with dots between them, as in users.address.zip; arrays need no step", path)
 		}
-		r.paths = append(r.paths, steps)
+		named := strings.TrimRight(path, ".*")
+		r.paths, names = append(r.paths, steps), append(names, named[strings.LastIndexByte(named, '.')+1:])
+	}
+	if len(names) > 0 {
+		r.keysInText = keysInText(names)
 	}
 	if len(s.Keys)+len(s.Paths)+len(s.Presets)+len(s.Patterns) == 0 {
 		s.Presets = slices.Collect(maps.Keys(presets()))
@@ -112,7 +118,7 @@ func (r *redactor) redact(body []byte, needsJSON bool, set func([]byte)) error {
 	if len(text) == 0 {
 		return nil
 	}
-	out, err := r.inJSON(text)
+	out, _, err := r.inJSON(text, r.paths, nil, 0)
 	if err != nil {
 		looksLikeJSON := text[0] == '{' || text[0] == '['
 		if len(r.keys)+len(r.paths) > 0 && (needsJSON || looksLikeJSON) {
@@ -121,15 +127,33 @@ func (r *redactor) redact(body []byte, needsJSON bool, set func([]byte)) error {
 		if !utf8.Valid(body) && bytes.IndexByte(body, 0) >= 0 {
 			return nil // a picture or the like, which a chance match would damage
 		}
-		out = []byte(r.inText(string(body)))
+		page := string(body)
+		if r.keysInText != nil && r.keysInText.MatchString(fold(page)) {
+			page = r.replacement // nothing tells where the value ends
+		}
+		heading, _, _ := strings.Cut(page[:min(len(page), maxHeading)], "\n")
+		out = []byte(r.inText(page, &surroundings{labels: []string{heading}}))
 	}
 	set(out)
 	return nil
 }
 
-func (r *redactor) inText(text string) string {
+// maxHeading is how much of a text's first line may name its columns.
+const maxHeading = 1024
+
+// keysInText returns a pattern for folded text that has one of the keys in front
+// of a value, as in <password>, password=x and "password": x.
+func keysInText(keys []string) *regexp.Regexp {
+	for i, key := range keys {
+		keys[i] = regexp.QuoteMeta(fold(key))
+	}
+	names := `(?:` + strings.Join(keys, "|") + `)`
+	return regexp.MustCompile(`(?:^|[^\pL\pN])` + names + `(?:["'\\ ]|&quot;)*[:=]|<(?:\w+:)?` + names + `[\s>]`)
+}
+
+func (r *redactor) inText(text string, where *surroundings) string {
 	for _, p := range r.patterns {
-		text = p.replace(text, r.replacement)
+		text = p.replace(text, r.replacement, where)
 	}
 	return text
 }

@@ -1,5 +1,5 @@
 // Package xmltojson is the built-in filter that turns XML responses into JSON.
-// It imports the guest SDK and jsontext.
+// It imports the guest SDK, jsontext and x/text.
 package xmltojson
 
 import (
@@ -12,11 +12,18 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/htmlindex"
+
 	"github.com/sluice/sluice/filters/internal/common"
 	"github.com/sluice/sluice/guest-sdk/filter"
 )
 
 const maxDepth = 400 // each level can become two of JSON, which jq takes up to 1000
+
+var (
+	errTooDeep = fmt.Errorf("it is nested too deeply (at most %d levels)", maxDepth)
+	errCharset = errors.New("it declares an encoding that is not known")
+)
 
 type converter struct {
 	MediaTypes      []string `json:"media_types"`
@@ -56,30 +63,41 @@ func (c *converter) convert(body []byte, _ string) ([]byte, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(body))
 	decoder.Entity = xml.HTMLEntity
 	decoder.CharsetReader = func(charset string, input io.Reader) (io.Reader, error) {
-		if utf8.Valid(body) {
+		// ISO-2022-JP is valid UTF-8 too, but has escapes, which XML has not.
+		if utf8.Valid(body) && bytes.IndexByte(body, '\x1b') < 0 {
 			return input, nil // ASCII, or the gateway has decoded it
 		}
-		return fromLatin1(charset, input)
+		encoding, err := htmlindex.Get(charset)
+		if err != nil {
+			return nil, errCharset
+		}
+		return encoding.NewDecoder().Reader(input), nil
 	}
 	document, err := c.read(decoder)
 	if err != nil {
 		line, _ := decoder.InputPos()
 		filter.Log(err.Error()) // it may quote the body
-		return nil, filter.Reject(fmt.Sprintf("the response is not XML that can be converted (line %d; at most %d levels)", line, maxDepth))
+		return nil, filter.Reject(fmt.Sprintf("the response is not XML that can be converted: line %d: %s", line, cause(err)))
 	}
 	return c.appendElement(make([]byte, 0, len(body)), document), nil
 }
 
-func fromLatin1(charset string, input io.Reader) (io.Reader, error) {
-	if !strings.EqualFold(charset, "ISO-8859-1") {
-		return nil, errors.New("the upstream must name it in Content-Type")
+// cause explains a failure without quoting the body.
+func cause(err error) string {
+	syntax, _ := errors.AsType[*xml.SyntaxError](err)
+	switch {
+	case errors.Is(err, errTooDeep):
+		return errTooDeep.Error()
+	case errors.Is(err, errCharset):
+		return errCharset.Error()
+	case errors.Is(err, io.EOF), syntax != nil && strings.HasPrefix(syntax.Msg, "unexpected EOF"):
+		return "it ends before a root element does"
+	case syntax != nil && syntax.Msg == "invalid UTF-8":
+		return "it is not UTF-8, and declares no other encoding"
+	case syntax != nil && strings.HasPrefix(syntax.Msg, "invalid character entity"):
+		return "an & starts no entity that XML or HTML knows"
 	}
-	latin1, err := io.ReadAll(input)
-	var text bytes.Buffer
-	for _, c := range latin1 {
-		text.WriteRune(rune(c))
-	}
-	return &text, err
+	return "it is not well-formed; the gateway's log has the details"
 }
 
 // read uses raw tokens, which keep the prefixes as they are written.
@@ -96,7 +114,7 @@ func (c *converter) read(decoder *xml.Decoder) (*element, error) {
 		switch token := token.(type) {
 		case xml.StartElement:
 			if len(open) > maxDepth {
-				return nil, errors.New("nested too deeply")
+				return nil, errTooDeep
 			}
 			child := c.start(token)
 			current.add(c.name(token.Name), child)
