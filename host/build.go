@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/internal/router"
+	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins"
 )
@@ -53,19 +55,22 @@ func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
 			route.Endpoint = instance.Endpoint(route)
 			route.Unavailable = route.Unavailable || instance.Config.Unsupported
 		}
+		if route.Endpoint == nil || route.Endpoint.ProxiesREST {
+			s.load.Reach(plugin.REST, route)
+		}
+		s.chains = append(s.chains, pipeline.For(route))
 	}
+	tools.IndexOf(s.load).CheckNames(s.load)
+	s.load.Finish()
 
-	for _, check := range s.load.AfterBuild {
-		check()
-	}
-
-	s.unrouted = &plugin.Route{Route: &config.Route{Protocols: []string{"http", "https"}}}
+	unrouted := &plugin.Route{Route: &config.Route{Protocols: []string{"http", "https"}}}
 	for configured, instance := range instances {
-		if instance.Log == nil {
+		if instance.Log == nil && instance.Reply == nil {
 			delete(instances, configured)
 		}
 	}
-	newAttacher(cfg, instances).attach(s.unrouted)
+	newAttacher(cfg, instances).attach(unrouted)
+	s.unrouted = pipeline.For(unrouted)
 
 	slices.Sort(s.Files)
 	s.Files = slices.Compact(s.Files)
@@ -83,8 +88,11 @@ func buildInstance(load *plugin.Load, configured *config.Plugin) *plugin.Instanc
 		return nil
 	}
 	setup := &plugin.Setup{Load: load, Plugin: configured}
-	if kind.Role == plugin.Authenticates && (configured.Consumer != nil || configured.ConsumerGroup != nil) {
-		setup.Invalid(configured.Pos, "it cannot be scoped to a consumer or group, since it is what finds them; scope it to a route or service")
+	if kind.Priority >= plugins.LastAuthentication && (configured.Consumer != nil || configured.ConsumerGroup != nil) {
+		setup.Invalid(configured.Pos, "it cannot be scoped to a consumer or group, since it runs before they are known; scope it to a route or service")
+	}
+	if kind.Backends != plugin.AllBackends {
+		setup.Needs(kind.Backends, configured.Pos, "it")
 	}
 	settings := kind.NewConfig()
 	problems := config.Decode(configured.Config, settings)
@@ -98,7 +106,8 @@ func buildInstance(load *plugin.Load, configured *config.Plugin) *plugin.Instanc
 	if problems.Has(config.Invalid) {
 		return nil
 	}
-	return &plugin.Instance{Kind: kind, Config: configured, Hooks: kind.Build(setup, settings)}
+	hooks := kind.Build(setup, settings)
+	return &plugin.Instance{Kind: kind, Config: configured, Hooks: hooks, Traits: setup.Traits}
 }
 
 // attacher puts instances on routes. Routes without an instance of their own

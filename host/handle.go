@@ -1,14 +1,16 @@
 package host
 
 import (
-	"runtime/debug"
+	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // handle is the whole life of a request.
@@ -16,56 +18,13 @@ func (g *Gateway) handle(http *fasthttp.RequestCtx) {
 	c := http.Conn().(*client)
 	call := c.begin(http)
 	defer c.end()
+	// fasthttp would let a panic end the process.
+	defer safe.Recover(c.abort)
 
-	answer, err := c.route()
-	if err != nil {
+	if err := c.serve(call); err != nil {
 		call.Refuse(err)
-		return
 	}
-	answer(call)
-}
-
-// route admits the request and returns what answers it.
-func (c *client) route() (answer func(*plugin.Call), err error) {
-	call, snapshot := &c.call, c.snapshot
-	header := &call.HTTP.Request.Header
-	if call.Path, err = router.Normalize(call.Path, call.HTTP.URI().PathOriginal()); err != nil {
-		return nil, plugin.Refuse(fasthttp.StatusBadRequest, "%v", err)
-	}
-	published := snapshot.load.Published[string(call.Path)]
-	matched := published == nil && snapshot.load.Router.Match(header, call.Path, &call.Match)
-	if matched {
-		call.Route = snapshot.Routes[call.Match.Route.Index]
-	}
-
-	route := call.Route
-	if c.gateway.options.OneClient {
-		call.Scheme = route.Protocols[0]
-	}
-	switch {
-	case published != nil:
-		return published, nil
-	case c.local && len(route.Hosts) == 0 && !c.gateway.AllowsHost(header.Host()):
-		return nil, plugin.Refuse(fasthttp.StatusForbidden,
-			"this gateway listens on loopback and does not answer to the host %q: name it with --allowed-host", header.Host())
-	case !matched, call.Scheme == "https" && !slices.Contains(route.Protocols, "https"):
-		return nil, plugin.Refuse(fasthttp.StatusNotFound, "no Route matched with those values")
-	case !slices.Contains(route.Protocols, call.Scheme):
-		return askForHTTPS, nil
-	case route.Endpoint != nil:
-		return route.Endpoint.Serve, call.Admit(route)
-	}
-	return (*plugin.Call).Proxy, call.Admit(route)
-}
-
-func askForHTTPS(call *plugin.Call) {
-	status, header := call.Route.HTTPSRedirectStatusCode, &call.HTTP.Response.Header
-	if status == fasthttp.StatusUpgradeRequired {
-		header.Set(fasthttp.HeaderUpgrade, "TLS/1.2, HTTP/1.1")
-	} else {
-		header.Set(fasthttp.HeaderLocation, "https://"+hostName(call.HTTP.Host())+string(call.HTTP.URI().RequestURI()))
-	}
-	call.Refuse(plugin.Refuse(status, "Please use HTTPS protocol"))
+	c.BeginReply()
 }
 
 func (c *client) begin(http *fasthttp.RequestCtx) *plugin.Call {
@@ -74,41 +33,120 @@ func (c *client) begin(http *fasthttp.RequestCtx) *plugin.Call {
 	_ = http.SetWriteDeadline(time.Time{})
 	c.BeginRequest()
 	c.snapshot = c.gateway.acquire()
-	c.call.Begin(http)
-	c.call.Watcher = *c.gateway.watcher.Load()
-	c.call.Route, c.call.Private = c.snapshot.unrouted, &c.snapshot.load.Private
-	c.call.ClientIP, c.call.Scheme = c.origin(&http.Request.Header)
-	return &c.call
+	c.chain = c.snapshot.unrouted
+
+	call := &c.scope.Call
+	call.HTTP, call.Started = http, time.Now()
+	call.Route, call.Private = c.chain.Route, &c.snapshot.load.Private
+	call.ClientIP, call.Scheme = c.origin(&http.Request.Header)
+	call.Record.Watcher = *c.gateway.watcher.Load()
+	call.Recording = call.Record.Watcher != nil || call.Record.Inspector != nil
+	return call
 }
 
-// end finishes the call, which for a streamed reply is when that has been sent.
-func (c *client) end() {
-	if c.survive(recover()) {
-		c.call.HTTP.Response.Reset()
-		c.call.HTTP.SetConnectionClose()
-		c.call.Refuse(plugin.Refuse(fasthttp.StatusInternalServerError, "An unexpected error occurred"))
+// serve matches the route, admits the request, and has it answered.
+func (c *client) serve(call *plugin.Call) (err error) {
+	snapshot, header := c.snapshot, &call.HTTP.Request.Header
+	if call.Path, err = router.Normalize(call.Path, call.HTTP.URI().PathOriginal()); err != nil {
+		return plugin.Refuse(fasthttp.StatusBadRequest, "%v", err)
 	}
-	if c.call.Streams() {
-		c.call.AfterStream(c.finish)
+	if published := snapshot.load.Published[string(call.Path)]; published != nil {
+		published(call)
+		return nil
+	}
+	matched := snapshot.load.Router.Match(header, call.Path, &call.Match)
+	if matched {
+		c.chain = snapshot.chains[call.Match.Route.Index]
+		call.Route = c.chain.Route
+	}
+
+	route := call.Route
+	if c.gateway.options.OneClient {
+		call.Scheme = route.Protocols[0]
+	}
+	switch {
+	case c.local && len(route.Hosts) == 0 && !c.gateway.AllowsHost(header.Host()):
+		return plugin.Refuse(fasthttp.StatusForbidden,
+			"this gateway listens on loopback and does not answer to the host %q: name it with --allowed-host", header.Host())
+	case !matched, call.Scheme == "https" && !slices.Contains(route.Protocols, "https"):
+		return plugin.Refuse(fasthttp.StatusNotFound, "no Route matched with those values")
+	case !slices.Contains(route.Protocols, call.Scheme):
+		return askForHTTPS(call)
+	}
+
+	if err := c.chain.Admit(call, nil); err != nil {
+		return err
+	}
+	if route.Endpoint != nil {
+		route.Endpoint.Serve(&c.scope, call)
 	} else {
+		c.chain.Proxy(&c.scope, call)
+	}
+	return nil
+}
+
+func askForHTTPS(call *plugin.Call) error {
+	status, header := call.Route.HTTPSRedirectStatusCode, &call.HTTP.Response.Header
+	if status == fasthttp.StatusUpgradeRequired {
+		header.Set(fasthttp.HeaderUpgrade, "TLS/1.2, HTTP/1.1")
+	} else {
+		header.Set(fasthttp.HeaderLocation, "https://"+hostName(call.HTTP.Host())+string(call.HTTP.URI().RequestURI()))
+	}
+	return plugin.Refuse(status, "Please use HTTPS protocol")
+}
+
+// abort answers a request that has panicked.
+func (c *client) abort(error) {
+	http := c.scope.Call.HTTP
+	http.Response.Reset() // if the reply was a stream, closing it has finished the request
+	http.SetConnectionClose()
+	plugin.Refuse(fasthttp.StatusInternalServerError, "An unexpected error occurred").Write(&http.Response)
+}
+
+// BeginReply implements plugin.Conn.
+func (c *client) BeginReply() {
+	if call := &c.scope.Call; c.chain.EditsReplies() {
+		c.reply.Do(func() { c.chain.Reply(call, &call.HTTP.Response.Header) })
+	}
+}
+
+// Detach implements plugin.Conn.
+func (c *client) Detach() {
+	if c.untieStream == nil {
+		c.untieStream = context.AfterFunc(c.gateway.draining, c.Cancel)
+	}
+	c.BeginReply()
+	c.log()
+}
+
+// FinishLater implements plugin.Conn.
+func (c *client) FinishLater() func() {
+	c.streams = true
+	return c.finish
+}
+
+func (c *client) end() {
+	if !c.streams && c.chain != nil {
 		c.finish()
 	}
 }
 
+// log runs the Log hooks once, and lets go of the configuration.
+func (c *client) log() {
+	if snapshot := c.snapshot; snapshot != nil {
+		c.snapshot = nil
+		defer snapshot.Close()
+		defer safe.Recover(nil)
+		c.chain.Log(&c.scope.Call)
+	}
+}
+
 func (c *client) finish() {
-	defer func() { c.survive(recover()) }()
 	c.EndRequest()
 	if c.untieStream != nil {
 		c.untieStream()
-		c.untieStream = nil
 	}
-	c.call.Finish()
-}
-
-// survive logs a panic, which fasthttp would let end the process.
-func (c *client) survive(cause any) (panicked bool) {
-	if cause != nil {
-		c.gateway.process.Log.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
-	}
-	return cause != nil
+	c.log()
+	c.scope.Call.Reset()
+	c.chain, c.reply, c.streams, c.untieStream = nil, sync.Once{}, false, nil
 }

@@ -17,7 +17,7 @@ func (g *Gateway) WatchCalls(watch func(*plugin.Call)) { g.watcher.Store(&watch)
 func (g *Gateway) Inspect(peer netip.Addr, scheme string, inspector plugin.Inspector) net.Conn {
 	near, far := net.Pipe()
 	c := g.newClient(far, peer, scheme)
-	c.call.Inspector = inspector
+	c.scope.Call.Record.Inspector = inspector
 	safe.Go(func() { _ = g.server.ServeConn(c) }) // whoever holds near sees what went wrong
 	return near
 }

@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/internal/clientconn"
+	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/plugin"
 )
 
@@ -73,7 +75,7 @@ func (l *clientListener) Accept() (net.Conn, error) {
 
 func (g *Gateway) newClient(conn net.Conn, peer netip.Addr, scheme string) *client {
 	c := &client{Conn: clientconn.New(conn), gateway: g, peer: peer, scheme: scheme}
-	c.call = plugin.Call{Context: c.Conn, Conn: c}
+	c.scope.Context, c.scope.Call = c.Conn, plugin.Call{Request: &plugin.Request{Conn: c}, Record: new(plugin.Record)}
 	c.untie = context.AfterFunc(g.aborted, func() { _ = c.Conn.Close() })
 	return c
 }
@@ -97,22 +99,13 @@ type client struct {
 	proxied bool
 	untie   func() bool
 
-	call        plugin.Call
+	// The rest is about the request that the connection is on.
+	scope       pipeline.Context
 	snapshot    *Snapshot
+	chain       *pipeline.Chain
+	reply       sync.Once
+	streams     bool
 	untieStream func() bool
-}
-
-// Release implements plugin.Conn.
-func (c *client) Release() {
-	c.snapshot.Close()
-	c.snapshot = nil
-}
-
-// EndOnShutdown implements plugin.Conn.
-func (c *client) EndOnShutdown() {
-	if c.untieStream == nil {
-		c.untieStream = context.AfterFunc(c.gateway.draining, c.Cancel)
-	}
 }
 
 func (c *client) Close() error {
@@ -128,7 +121,7 @@ func refuseUnreadable(http *fasthttp.RequestCtx, err error) {
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		refusal = plugin.Refuse(fasthttp.StatusRequestTimeout, "the request did not arrive within %s", readTimeout)
 	}
-	(&plugin.Call{HTTP: http}).Refuse(refusal)
+	refusal.Write(&http.Response)
 }
 
 // serverLog keeps fasthttp's notes on broken connections, which anyone can cause, at debug level.

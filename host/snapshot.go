@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/safe"
 )
@@ -48,8 +49,9 @@ type Snapshot struct {
 	load *plugin.Load
 	// certificates has those of the configuration, by the names that they serve.
 	certificates map[string]*tls.Certificate
-	// unrouted stands for the route of a request that matches none. It only logs.
-	unrouted *plugin.Route
+	// chains has one for each of Routes. unrouted is for a request that matches none, and only observes it.
+	chains   []*pipeline.Chain
+	unrouted *pipeline.Chain
 	// users counts the calls in flight, and one for the owner.
 	users  atomic.Int64
 	closed func()

@@ -110,6 +110,11 @@ type Response struct {
 // Fail returns the response that carries err.
 func Fail(err *Error) Response { return Response{Error: err} }
 
+// ToolText returns a tool's result that is one text.
+func ToolText(text string) Response {
+	return Response{Result: append(AppendString([]byte(`{"content":[{"type":"text","text":`), text), `}],"isError":false}`...)}
+}
+
 // ToolError returns the result that tells the model why its call failed.
 func ToolError(message string) Response {
 	result := AppendString([]byte(`{"content":[{"type":"text","text":`), message)

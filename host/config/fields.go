@@ -18,6 +18,14 @@ type Text struct {
 	Pos   document.Pos
 }
 
+// Values returns the texts as plain strings.
+func Values(texts []Text) (values []string) {
+	for _, text := range texts {
+		values = append(values, text.Value)
+	}
+	return values
+}
+
 // Ignored is the type of a Kong field that has no effect here.
 type Ignored struct{}
 

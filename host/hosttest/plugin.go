@@ -2,6 +2,7 @@ package hosttest
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -74,5 +75,24 @@ func (r Reply) WantBody(t testing.TB, want string) {
 	t.Helper()
 	if r.Body != want {
 		t.Errorf("body is %.300q, want %.300q", r.Body, want)
+	}
+}
+
+// WantToolError checks that the reply is a tool's error that holds text, with no HTTP error around it.
+func (r Reply) WantToolError(t testing.TB, text string) Reply {
+	t.Helper()
+	if r.Status != http.StatusOK || !r.IsError() || !strings.Contains(r.Text(), text) {
+		t.Errorf("got %d %.300s, want a tool error with %q", r.Status, r.Body, text)
+	}
+	return r
+}
+
+// WantAdmitted checks that a tool call has succeeded, or else that a rate limit has refused it.
+func (r Reply) WantAdmitted(t testing.TB, admitted bool) {
+	t.Helper()
+	if !admitted {
+		r.WantToolError(t, "rate limit exceeded; try again in ")
+	} else if !r.Get("result").Exists() || r.IsError() {
+		t.Errorf("got %d %.300s, want a result", r.Status, r.Body)
 	}
 }

@@ -1,11 +1,10 @@
 package plugin
 
 import (
-	"bytes"
 	"errors"
 	"io"
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -15,56 +14,97 @@ import (
 // MaxBody is the most bytes of one request or reply that the gateway holds in memory.
 const MaxBody = 64 << 20
 
+// uploadStall is how long a client may pause in a body that is passed on as it arrives.
+const uploadStall = time.Minute
+
 var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
+// requestBody is read when it is first asked for.
+type requestBody struct {
+	whole *[]byte
+	err   error
+	claim budget.Claim
+	// tooLarge, if not nil, is the error for a body of over max bytes.
+	max      int
+	tooLarge error
+}
+
+// LimitBody refuses a body of over limit bytes with tooLarge: now if it has
+// been read, and otherwise while it is read.
+func (r *Request) LimitBody(limit int, tooLarge error) error {
+	if r.body.whole != nil && len(*r.body.whole) > limit {
+		return tooLarge
+	}
+	if r.body.whole == nil && (r.body.tooLarge == nil || limit < r.body.max) {
+		r.body.max, r.body.tooLarge = limit, tooLarge
+	}
+	return nil
+}
+
 // Body returns the request's whole body, or a Refusal if it is over limit bytes.
-func (c *Call) Body(limit int) ([]byte, error) {
-	declared := c.HTTP.Request.Header.ContentLength()
-	if c.body == nil && declared <= limit {
-		c.body = bodies.Get().(*[]byte)
-		var err error
-		if stream := c.HTTP.RequestBodyStream(); stream != nil {
-			*c.body, err = appendUpTo(*c.body, stream, limit+1, &c.bodyClaim)
-		}
-		if errors.Is(err, budget.ErrFull) {
-			c.bodyErr = Refuse(fasthttp.StatusServiceUnavailable, "%v; try again shortly", err)
-		} else if err != nil || len(*c.body) < declared {
-			c.bodyErr = Refuse(fasthttp.StatusBadRequest, "the request body broke off")
-		}
+func (r *Request) Body(limit int) ([]byte, error) {
+	b, declared := &r.body, r.HTTP.Request.Header.ContentLength()
+	if b.tooLarge != nil {
+		limit = min(limit, b.max)
 	}
-	if c.bodyErr != nil {
-		return nil, c.bodyErr
+	if b.whole == nil && declared <= limit {
+		b.read(r.HTTP.RequestBodyStream(), declared, limit)
 	}
-	if declared > limit || len(*c.body) > limit {
-		return nil, Refuse(fasthttp.StatusRequestEntityTooLarge, "the request body is over the limit of %d bytes", limit)
+	switch {
+	case b.err != nil:
+		return nil, b.err
+	case declared <= limit && len(*b.whole) <= limit:
+		return *b.whole, nil
+	case b.tooLarge != nil && limit == b.max:
+		return nil, b.tooLarge
 	}
-	return *c.body, nil
+	return nil, Refuse(fasthttp.StatusRequestEntityTooLarge, "the request body is over the limit of %d bytes", limit)
 }
 
-func (c *Call) releaseBody() {
-	if c.body != nil {
-		*c.body = budget.Recycle(*c.body)
-		bodies.Put(c.body)
-		c.body, c.bodyErr = nil, nil
-		c.bodyClaim.Release()
+func (b *requestBody) read(stream io.Reader, declared, limit int) {
+	b.whole = bodies.Get().(*[]byte)
+	var err error
+	if stream != nil {
+		*b.whole, err = b.claim.Read(*b.whole, stream, limit+1)
+	}
+	if errors.Is(err, budget.ErrFull) {
+		b.err = Refuse(fasthttp.StatusServiceUnavailable, "%v; try again shortly", err)
+	} else if err != nil || len(*b.whole) < declared {
+		b.err = Refuse(fasthttp.StatusBadRequest, "the request body broke off")
 	}
 }
 
-// appendUpTo grows dst only as bytes arrive, whatever length was declared.
-func appendUpTo(dst []byte, r io.Reader, limit int, claim *budget.Claim) ([]byte, error) {
-	for len(dst) < limit {
-		if len(dst) == cap(dst) {
-			dst = slices.Grow(dst, max(len(dst), bytes.MinRead))
-		}
-		n, err := r.Read(dst[len(dst):min(cap(dst), limit)])
-		dst = dst[:len(dst)+n]
-		if full := claim.CoverBuffer(dst); full != nil {
-			return dst, full
-		} else if err == io.EOF {
-			break
-		} else if err != nil {
-			return dst, err
-		}
+func (b *requestBody) release() {
+	if b.whole != nil {
+		*b.whole = budget.Recycle(*b.whole)
+		bodies.Put(b.whole)
+		b.claim.Release()
 	}
-	return dst, nil
+	b.whole, b.err, b.tooLarge = nil, nil, nil
+}
+
+// BodyStream returns the body to be passed on as it arrives, or nil if it has been read.
+func (r *Request) BodyStream() io.Reader {
+	if r.body.whole != nil {
+		return nil
+	}
+	return &upload{request: r}
+}
+
+type upload struct {
+	request *Request
+	size    int
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	http, body := u.request.HTTP, &u.request.body
+	_ = http.Conn().SetReadDeadline(time.Now().Add(uploadStall))
+	n, err := http.RequestBodyStream().Read(p)
+	switch u.size += n; {
+	case body.tooLarge != nil && u.size > body.max:
+		return 0, body.tooLarge
+	case err == io.EOF && u.size < http.Request.Header.ContentLength():
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
 }

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"bytes"
 	"io"
 	"sync"
 
@@ -16,39 +15,37 @@ import (
 
 // Exchange is one request to an upstream and its reply.
 type Exchange struct {
-	// Route gives the upstream and the plugins; Match has its regex captures.
+	// Route gives the upstream; Match has its regex captures.
 	Route *Route
 	Match *router.Match
-	// Tool and Arguments are the tool call that the request is for, if any.
-	Tool      string
+	// Tool and Arguments are the tool call that the request is for. Tool is nil if there is none.
+	Tool      *Tool
 	Arguments []byte
-	// ToolPrefix is the part of Tool that a listener has put before an MCP server's own name.
-	ToolPrefix string
 
 	// Request has the path as the upstream will see it; for filters, without its secrets.
 	Request  rest.Request
 	Response fasthttp.Response
 	// Stream, if not nil, is the reply's body, in place of Response's.
 	Stream io.ReadCloser
+	// Answered is the status that the upstream gave, whatever filters make of it, or 0.
+	Answered int
 
 	Options upstream.Options
-	// MayStream lets the reply stream where no plugin needs its body.
+	// MayStream lets the reply stream where no filter reads it.
 	MayStream bool
-	// Fixed may be nil.
-	Fixed *Fixed
-	// Filter is the tool's own, or nil. It is nearest to the client.
-	Filter *Hooks
 	// Secrets were sent to the upstream, and are masked in its reply.
 	Secrets secret.Set
-	// SpanID is what a Trace hook has named the trip.
+	// SpanID is what a Trace hook has named the exchange.
 	SpanID uint64
+	// Memo is what Filter.Remember has left for the way back.
+	Memo any
+	// Scratch is a buffer that anyone may overwrite.
+	Scratch []byte
 
 	ownMatch router.Match
 	// matched keeps the path that the captures of ownMatch are parts of.
-	matched, scratch []byte
-	replyClaim       budget.Claim
-	// phase is that of the running filters.
-	phase Phase
+	matched    []byte
+	replyClaim budget.Claim
 }
 
 var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
@@ -70,9 +67,9 @@ func (ex *Exchange) Release() {
 	ex.Request.HTTP.Reset()
 	ex.Response.Reset()
 	ex.Request.Path, ex.Request.Query = budget.Recycle(ex.Request.Path), budget.Recycle(ex.Request.Query)
-	ex.scratch = budget.Recycle(ex.scratch)
-	ex.Route, ex.Match, ex.ownMatch.Route, ex.Stream, ex.Fixed, ex.Filter = nil, nil, nil, nil, nil, nil
-	ex.Tool, ex.ToolPrefix, ex.Arguments, ex.MayStream = "", "", nil, false
+	ex.Scratch = budget.Recycle(ex.Scratch)
+	ex.Route, ex.Match, ex.ownMatch.Route, ex.Stream, ex.Tool, ex.Memo = nil, nil, nil, nil, nil, nil
+	ex.Arguments, ex.MayStream, ex.Answered, ex.SpanID = nil, false, 0, 0
 	ex.Secrets = emptied(ex.Secrets)
 	exchanges.Put(ex)
 }
@@ -84,7 +81,8 @@ func (ex *Exchange) SetPath(gatewayPath []byte) {
 	ex.Request.Path, ex.matched = path, ex.Request.Path
 }
 
-func (ex *Exchange) appendURI(dst []byte) []byte {
+// AppendURI appends the request's path and query.
+func (ex *Exchange) AppendURI(dst []byte) []byte {
 	dst = append(dst, ex.Request.Path...)
 	if len(ex.Request.Query) > 0 {
 		dst = append(append(dst, '?'), ex.Request.Query...)
@@ -92,27 +90,13 @@ func (ex *Exchange) appendURI(dst []byte) []byte {
 	return dst
 }
 
-// maskReply takes the secrets out of whatever the upstream echoed.
-func (ex *Exchange) maskReply() {
-	if !ex.Secrets.Masks() {
-		return
+// Body returns the body that the filters of a phase work on.
+func (ex *Exchange) Body(phase Phase) []byte {
+	switch {
+	case phase == ResponseFilter:
+		return ex.Response.Body()
+	case ex.Request.HTTP.IsBodyStream():
+		return nil
 	}
-	if header := &ex.Response.Header; ex.Secrets.In(header.Header()) {
-		var clean fasthttp.ResponseHeader
-		clean.SetNoDefaultContentType(true)
-		clean.SetStatusCode(header.StatusCode())
-		for name, value := range header.All() {
-			clean.AddBytesKV(name, ex.Secrets.Hide(value))
-		}
-		clean.CopyTo(header)
-	}
-	if ex.Stream != nil || bytes.IndexByte(ex.Response.Body(), 0) >= 0 {
-		ex.Secrets = append(ex.Secrets, ex.Secrets.InUTF16()...)
-	}
-	if ex.Stream != nil {
-		ex.Stream = ex.Secrets.HideStream(ex.Stream)
-		ex.Response.Header.SetContentLength(-1)
-	} else if body := ex.Response.Body(); ex.Secrets.In(body) {
-		ex.Response.SetBody(ex.Secrets.Hide(body))
-	}
+	return ex.Request.HTTP.Body()
 }

@@ -15,28 +15,14 @@ import (
 // Header is one HTTP header.
 type Header struct{ Name, Value string }
 
-// WithholdHeader keeps one of the client's headers from upstreams, filters and
-// logs. A plugin that checks a credential always withholds it, and where the
-// configuration says to forward it, does so with SendCredential.
-func (c *Call) WithholdHeader(name string) { c.withheldHeaders = append(c.withheldHeaders, name) }
-
-// WithholdQuery is WithholdHeader for a query parameter.
-func (c *Call) WithholdQuery(name string) { c.withheldQuery = append(c.withheldQuery, name) }
-
-// SetUpstreamHeader sets a header on every upstream request of the call, after the
-// filters. An empty value removes it.
-func (c *Call) SetUpstreamHeader(name, value string) {
-	c.upstreamHeaders = append(c.upstreamHeaders, Header{name, value})
-}
-
 // IsPrivateHeader reports whether a log must not show the header's value.
 func (c *Call) IsPrivateHeader(name []byte) bool {
-	return hasName(c.withheldHeaders, name) || c.Private.has(name) || secret.IsCredentialName(string(name))
+	return hasName(c.Creds.withheldHeaders, name) || c.Private.has(name) || secret.IsCredentialName(string(name))
 }
 
 // IsPrivateQuery reports whether a log must not show the parameter's value.
 func (c *Call) IsPrivateQuery(name string) bool {
-	return slices.Contains(c.withheldQuery, name) || c.Private.has([]byte(name)) || secret.IsCredentialName(name)
+	return slices.Contains(c.Creds.withheldQuery, name) || c.Private.has([]byte(name)) || secret.IsCredentialName(name)
 }
 
 var (
@@ -76,7 +62,7 @@ func (c *Call) ClientHeaders() iter.Seq2[[]byte, []byte] {
 }
 
 func (c *Call) withholds(name []byte) bool {
-	return hasName(c.withheldHeaders, name) || hasName(gatewayHeaders, name) ||
+	return hasName(c.Creds.withheldHeaders, name) || hasName(gatewayHeaders, name) ||
 		slices.ContainsFunc(gatewayPrefixes, func(prefix string) bool {
 			return len(name) >= len(prefix) && sameName(prefix, name[:len(prefix)])
 		})
@@ -85,7 +71,7 @@ func (c *Call) withholds(name []byte) bool {
 // CopyClientHeader copies one of the client's headers, unless it is withheld or already set.
 func (c *Call) CopyClientHeader(dst *fasthttp.RequestHeader, name string) {
 	value := c.HTTP.Request.Header.Peek(name)
-	if len(value) > 0 && len(dst.Peek(name)) == 0 && !hasName(c.withheldHeaders, []byte(name)) {
+	if len(value) > 0 && len(dst.Peek(name)) == 0 && !hasName(c.Creds.withheldHeaders, []byte(name)) {
 		dst.SetBytesV(name, value)
 	}
 }
@@ -129,7 +115,7 @@ func (c *Call) ClientQuery() []byte { return c.HTTP.URI().QueryString() }
 
 // AppendClientQuery appends the request's query without what is withheld.
 func (c *Call) AppendClientQuery(dst []byte) []byte {
-	return AppendQueryExcept(dst, c.ClientQuery(), c.withheldQuery)
+	return AppendQueryExcept(dst, c.ClientQuery(), c.Creds.withheldQuery)
 }
 
 // AppendQueryExcept adds to the query in dst the pairs of query, as they are

@@ -1,21 +1,16 @@
-// Package plugin is the contract between the gateway and its plugins, and the
-// pipeline that runs them.
+// Package plugin is the contract between the gateway and its plugins.
 //
-// At load, a [Kind] builds [Hooks] from its configuration with a [Setup]. A
-// [Call] is one client request; an [Exchange] is one trip to an upstream:
-//
-//	Call.Admit      Access hooks of the matched route
-//	Route.Endpoint  MCP, or else the plain proxy; either may call
-//	Call.Forward    request filters → fixed values → Request hooks → upstream
-//	                → secrets masked → response filters → Response hooks
-//	Call.Finish     Log hooks
+// A [Kind] says what a plugin protects and which backends it applies to. At
+// load it builds [Hooks] from a configuration, with a [Setup]. The hooks then
+// see each [Call], and each [Exchange] with an upstream. Package pipeline runs
+// them, in the order in which Hooks lists them.
 //
 // It may import config, router, upstream, secret and mcp, and no plugin.
 package plugin
 
 import (
 	"context"
-	"fmt"
+	"strings"
 
 	"github.com/sluice/sluice/host/config"
 )
@@ -25,7 +20,10 @@ type Kind struct {
 	Name string
 	// Priority is Kong's: the higher runs first, on the way back too.
 	Priority int
-	Role     Role
+	Protects Protection
+	// Backends are those on which the plugin has an effect. An instance that
+	// reaches only others fails the load.
+	Backends Backends
 	// NewConfig returns a pointer to an empty configuration, for config.Decode.
 	NewConfig func() any
 	// Build makes one instance from that configuration. It reports problems to
@@ -33,75 +31,51 @@ type Kind struct {
 	Build func(setup *Setup, config any) Hooks
 }
 
-// Role says what part a plugin has in guarding a route.
-type Role uint8
-
-// The roles.
-const (
-	Other         Role = iota
-	Authenticates      // finds out who calls
-	Authorizes         // turns some callers away
-	Limits             // bounds how often one may call
-)
-
 // Define returns the Kind whose configuration is a C.
-func Define[C any](name string, priority int, role Role, build func(*Setup, *C) Hooks) Kind {
+func Define[C any](name string, priority int, protects Protection, backends Backends, build func(*Setup, *C) Hooks) Kind {
 	return Kind{
-		Name: name, Priority: priority, Role: role,
+		Name: name, Priority: priority, Protects: protects, Backends: backends,
 		NewConfig: func() any { return new(C) },
 		Build:     func(setup *Setup, config any) Hooks { return build(setup, config.(*C)) },
 	}
 }
 
-// Hooks is what one configured plugin does. A nil hook does nothing. Hooks run
-// concurrently, and must not keep the Call, the Exchange or their slices. An
-// error stops the call; a *Refusal says with what answer.
-type Hooks struct {
-	// Access runs once a call, before the body is read.
-	Access func(*Call) error
-	// CredentialHeaders are those that Access checks. A listener withholds them from all of its upstreams.
-	CredentialHeaders []string
-	// Tool runs once it is known which tool is called, and that it exists. prefix
-	// is the part of the name that a listener has put before an MCP server's own.
-	Tool func(call *Call, name, prefix string) error
+// Protection is a set of things that a caller would gain by avoiding a plugin.
+type Protection uint8
 
-	// FilterRequest and FilterResponse work on content. They see no secret of
-	// the gateway's. In front of an MCP server they get a tool's arguments and
-	// result as the body, not the JSON-RPC around them.
-	FilterRequest, FilterResponse func(*Call, *Exchange) error
-	// FilteredTools are those that a filter is kept to, which plain HTTP would get past.
-	FilteredTools []string
-	// Chains says that they stand for several filters, and run each through Call.RunFilter.
-	Chains bool
-	// Request and Response work on the HTTP messages as the upstream has them.
-	// Whoever adds a secret to the request adds it to Exchange.Secrets too.
-	Request, Response func(*Call, *Exchange) error
-	// ReadsRequestBody keeps a large upload from streaming past Request and Around.
-	ReadsRequestBody bool
-	// NeedsBody says, from a reply's header, whether FilterResponse, Response or
-	// Around needs its whole body, which otherwise may stream past. Nil means
-	// yes where there is a FilterResponse, and otherwise no.
-	NeedsBody func(*Exchange) bool
-	// Around stands in for the trip to the upstream, which next makes.
-	Around func(call *Call, ex *Exchange, next func() error) error
+// What a plugin can protect.
+const (
+	Authentication Protection = 1 << iota // it finds out who calls
+	Authorization                         // it turns some callers away
+	Quota                                 // it bounds how often or how much one may send
+	Content                               // it takes something out of requests or replies
 
-	// Trace runs before each trip, after the filters, to hand on the trace, and
-	// with no exchange as an MCP message begins. One instance of the call's routes
-	// does it, and only if it has a Log hook too.
-	Trace func(*Call, *Exchange)
-	// Log runs when the call has been answered. It must not block.
-	Log func(*Call)
-	// AllowsOrigin lets a browser origin use an MCP endpoint.
-	AllowsOrigin func(origin []byte) bool
+	NoProtection  Protection = 0
+	AnyProtection            = Authentication | Authorization | Quota | Content
+)
 
-	// PerRoute returns the hooks for one route, in place of these, for a plugin
-	// that keeps its routes apart. It runs at load.
-	PerRoute func(*Route) Hooks
-	// Endpoint returns what answers a route in place of the plain proxy, or nil.
-	// It runs at load, when every route has its hooks.
-	Endpoint func(*Route) *Endpoint
-	// Value is for other instances to look at: see Setup.Instances.
-	Value any
+// Backends is a set of the things that can answer a call.
+type Backends uint8
+
+// The backends.
+const (
+	REST        Backends = 1 << iota // an HTTP API, as a tool or behind a plain route
+	HTTPServer                       // an MCP server that is reached over HTTP
+	LocalServer                      // an MCP server that the gateway runs
+
+	OverHTTP    = REST | HTTPServer
+	MCPServers  = HTTPServer | LocalServer
+	AllBackends = REST | MCPServers
+)
+
+func (b Backends) String() string {
+	var names []string
+	for i, name := range []string{"REST APIs", "MCP servers over HTTP", "local MCP servers"} {
+		if b&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " and ")
 }
 
 // Instance is one configured plugin.
@@ -109,11 +83,41 @@ type Instance struct {
 	Kind   *Kind
 	Config *config.Plugin
 	Hooks
+	Traits
+	// RouteFilters is what Hooks.Filters returned for the route that has this copy of the instance.
+	RouteFilters []Filter
 }
+
+// Traits are facts about an instance that others need at load. Build sets them on its Setup.
+type Traits struct {
+	// Harmless says that these settings protect nothing, although the kind can.
+	Harmless bool
+	// Tools lists the tools that some setting is limited to, and EachTool says
+	// that a setting treats every tool by itself. One tool must then not be a
+	// way to reach another's operation.
+	Tools    []config.Text
+	EachTool bool
+	// CredentialHeaders are those that Access checks. A listener withholds them from all of its upstreams.
+	CredentialHeaders []string
+	// ReadsBody keeps a large upload from streaming past Around and StandIn.
+	ReadsBody bool
+	// AllowsOrigin, if not nil, lets a browser origin use an MCP endpoint.
+	AllowsOrigin func(origin []byte) bool
+	// Endpoint, if not nil, returns what answers a route in place of the plain
+	// proxy, or nil. It runs when every route has its plugins.
+	Endpoint func(*Route) *Endpoint
+	// Value is for other instances to look at: see Load.Instances.
+	Value any
+}
+
+// Protects reports whether the instance protects any of what.
+func (i *Instance) Protects(what Protection) bool { return !i.Harmless && i.Kind.Protects&what != 0 }
 
 // Endpoint answers a route's requests.
 type Endpoint struct {
-	Serve func(*Call)
+	// Serve gets a call that the route's Access hooks have admitted, and the
+	// context that carries it. It runs the route's other hooks itself.
+	Serve func(context.Context, *Call)
 	// Tools returns the tool objects that the endpoint offers, before any ACL.
 	// It is nil where the endpoint does not speak MCP.
 	Tools func(context.Context) ([][]byte, error)
@@ -123,25 +127,6 @@ type Endpoint struct {
 	Remote bool
 	// Federated says that a listener serves the same tools among others.
 	Federated bool
-}
-
-// Refusal is an answer from the gateway itself, in place of the upstream's.
-type Refusal struct {
-	Status int
-	// Message is sent as Kong does, {"message": ...}, unless Body is set.
-	Message     string
-	Body        []byte
-	ContentType string
-}
-
-// Refuse returns the Refusal with that status and message.
-func Refuse(status int, format string, args ...any) *Refusal {
-	return &Refusal{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
-func (r *Refusal) Error() string {
-	if r.Message == "" {
-		return string(r.Body)
-	}
-	return r.Message
+	// ProxiesREST says that Serve also proxies plain HTTP to the route's service.
+	ProxiesREST bool
 }

@@ -18,35 +18,53 @@ type Route struct {
 	Endpoint *Endpoint
 	// Unavailable says that something on the route was skipped as unsupported.
 	Unavailable bool
-
-	slots                               []*Slot
-	logs, readsRequests, changesReplies bool
+	// DefinesTools says that the route's plain HTTP requests can do what some tools do.
+	DefinesTools bool
+	// Slots has one for each kind of plugin, the highest priority first.
+	Slots []*Slot
 }
 
 // Attach puts the instances of one kind on the route.
 func (r *Route) Attach(slot *Slot) {
-	slot = slot.on(r)
-	r.logs = r.logs || slot.logs
-	r.readsRequests = r.readsRequests || slot.readsRequests
-	r.changesReplies = r.changesReplies || slot.changesReplies
-	r.slots = append(r.slots, slot)
-	slices.SortFunc(r.slots, func(a, b *Slot) int {
-		return cmp.Or(b.kind.Priority-a.kind.Priority, cmp.Compare(a.kind.Name, b.kind.Name))
+	r.Slots = append(r.Slots, slot.on(r))
+	slices.SortFunc(r.Slots, func(a, b *Slot) int {
+		return cmp.Or(b.Kind.Priority-a.Kind.Priority, cmp.Compare(a.Kind.Name, b.Kind.Name))
 	})
+}
+
+// SlotOf returns the route's slot for a kind, or nil.
+func (r *Route) SlotOf(kind *Kind) *Slot {
+	if i := slices.IndexFunc(r.Slots, func(slot *Slot) bool { return slot.Kind == kind }); i >= 0 {
+		return r.Slots[i]
+	}
+	return nil
+}
+
+// Instances yields every instance on the route, for any caller.
+func (r *Route) Instances(yield func(*Instance) bool) {
+	for _, slot := range r.Slots {
+		for _, instance := range slot.Instances {
+			if !yield(instance) {
+				return
+			}
+		}
+	}
 }
 
 // Find returns the first instance on the route, for any caller, that is accepted.
 func (r *Route) Find(accept func(*Instance) bool) *Instance {
-	for _, slot := range r.slots {
-		if i := slices.IndexFunc(slot.instances, accept); i >= 0 {
-			return slot.instances[i]
+	for instance := range r.Instances {
+		if accept(instance) {
+			return instance
 		}
 	}
 	return nil
 }
 
-// ChangesReplies reports whether a plugin may change the body of a reply.
-func (r *Route) ChangesReplies() bool { return r.changesReplies }
+// Protects reports whether a plugin on the route protects any of what.
+func (r *Route) Protects(what Protection) bool {
+	return r.Find(func(i *Instance) bool { return i.Protects(what) }) != nil
+}
 
 // Label names the route in metrics and traces. It is empty where no route matched.
 func (r *Route) Label() string { return cmp.Or(r.Name, r.ID) }

@@ -35,7 +35,7 @@ type Load struct {
 	Lifetime
 	Config *config.Config
 	Router *router.Router
-	// Routes has the index of Config.Routes. It is filled before PerRoute and Endpoint run.
+	// Routes has the index of Config.Routes. It is filled before Hooks.Filters and Traits.Endpoint run.
 	Routes []*Route
 	// Instances has the order of Config.Plugins, and is whole by then too.
 	Instances []*Instance
@@ -52,15 +52,21 @@ type Load struct {
 	Confinement *Confinement
 	// Open returns a file's content. Plugins use Setup.ReadFile.
 	Open func(path string) ([]byte, error)
+
+	// reach and reached say which backends each plugin's calls go to: see Reach.
+	reach   map[*Slot]Backends
+	reached map[*config.Plugin]Backends
 }
 
 // Setup is what one plugin instance is built with.
 type Setup struct {
 	*Load
 	Plugin *config.Plugin
+	// Traits become the instance's when Build returns.
+	Traits Traits
 }
 
-// Invalid reports a mistake, with its mend. It fails the load.
+// Invalid reports a mistake, and how to fix it. It fails the load.
 func (s *Setup) Invalid(pos document.Pos, format string, args ...any) {
 	s.report(config.Invalid, pos, format, args)
 }

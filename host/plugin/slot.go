@@ -9,30 +9,30 @@ import (
 // Slot holds the instances of one kind that may run on a route. Each of its
 // lists has the best scope first.
 type Slot struct {
-	kind      *Kind
-	instances []*Instance
+	Kind      *Kind
+	Instances []*Instance
 	// general are those for any consumer. A consumer with some of its own has
 	// both in byConsumer, so that a call does not pass those of all the others.
 	general    []*Instance
 	byConsumer map[*config.Consumer][]*Instance
-
-	perRoute, logs, readsRequests, changesReplies bool
+	hasFilters bool
 }
 
-// NewSlot takes at least one instance, best scope first.
+// NewSlot takes at least one instance, best scope first. It leaves out those
+// that a better one overrides for every caller.
 func NewSlot(instances []*Instance) *Slot {
-	s := &Slot{kind: instances[0].Kind, instances: instances, byConsumer: map[*config.Consumer][]*Instance{}}
+	s := &Slot{Kind: instances[0].Kind, byConsumer: map[*config.Consumer][]*Instance{}}
 	for _, instance := range instances {
-		s.perRoute = s.perRoute || instance.PerRoute != nil
-		s.logs = s.logs || instance.Log != nil
-		s.readsRequests = s.readsRequests || instance.FilterRequest != nil || instance.ReadsRequestBody
-		s.changesReplies = s.changesReplies || instance.FilterResponse != nil || instance.Response != nil && instance.NeedsBody != nil
-		s.index(instance)
+		s.add(instance)
+		if instance.Config.Consumer == nil && instance.Config.ConsumerGroup == nil {
+			break
+		}
 	}
 	return s
 }
 
-func (s *Slot) index(instance *Instance) {
+func (s *Slot) add(instance *Instance) {
+	s.Instances, s.hasFilters = append(s.Instances, instance), s.hasFilters || instance.Filters != nil
 	consumer := instance.Config.Consumer
 	if consumer == nil {
 		s.general = append(s.general, instance)
@@ -47,28 +47,32 @@ func (s *Slot) index(instance *Instance) {
 	s.byConsumer[consumer] = append(s.byConsumer[consumer], instance)
 }
 
-// on returns the slot itself, unless a plugin in it keeps its routes apart.
+// on returns the slot itself, unless it has filters, which each route gets its own of.
 func (s *Slot) on(route *Route) *Slot {
-	if !s.perRoute {
+	if !s.hasFilters {
 		return s
 	}
-	own := slices.Clone(s.instances)
+	own := slices.Clone(s.Instances)
 	for i, instance := range own {
-		if instance.PerRoute != nil {
-			own[i] = &Instance{Kind: instance.Kind, Config: instance.Config, Hooks: instance.PerRoute(route)}
+		if instance.Filters != nil {
+			own[i] = new(*instance)
+			own[i].RouteFilters = instance.Filters(route)
 		}
 	}
 	return NewSlot(own)
 }
 
-// pick returns the one instance that runs for this call, or nil.
-func (s *Slot) pick(call *Call) *Instance {
+// Pick returns the one instance that runs for a caller, or nil. The slot may be nil.
+func (s *Slot) Pick(caller *Caller) *Instance {
+	if s == nil {
+		return nil
+	}
 	candidates := s.general
-	if len(s.byConsumer) > 0 && s.byConsumer[call.Consumer] != nil {
-		candidates = s.byConsumer[call.Consumer]
+	if len(s.byConsumer) > 0 && s.byConsumer[caller.Consumer] != nil {
+		candidates = s.byConsumer[caller.Consumer]
 	}
 	for _, instance := range candidates {
-		if group := instance.Config.ConsumerGroup; group == nil || slices.Contains(call.ConsumerGroups(), group) {
+		if group := instance.Config.ConsumerGroup; group == nil || slices.Contains(caller.ConsumerGroups(), group) {
 			return instance
 		}
 	}

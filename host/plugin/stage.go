@@ -49,80 +49,11 @@ func (s *Stage) Outcome() string {
 	return "failed"
 }
 
-// Inspector sees inside the calls of one connection. Their trips may run side by side.
+// Inspector sees inside the calls of one connection. Its methods run within Record.Update.
 type Inspector interface {
 	// Before sees an exchange ahead of a filter, or ahead of a trip and the
 	// values that the gateway adds for it.
 	Before(call *Call, phase Phase, ex *Exchange)
 	// After sees what a stage has left. In Admission there is no exchange.
 	After(call *Call, stage Stage, ex *Exchange)
-}
-
-// RunFilter runs one filter as a stage of the call.
-func (c *Call) RunFilter(name string, ex *Exchange, run func(*Call, *Exchange) error) error {
-	if !c.Logged(ex.Route) {
-		return run(c, ex)
-	}
-	if c.Inspector != nil {
-		c.mu.Lock()
-		c.Inspector.Before(c, ex.phase, ex)
-		c.mu.Unlock()
-	}
-	stage := Stage{Phase: ex.phase, Name: name, Route: ex.Route, Before: len(ex.Body(ex.phase)), Started: time.Now()}
-	stage.Err = run(c, ex)
-	stage.Latency, stage.After = time.Since(stage.Started), len(ex.Body(ex.phase))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.addStage(stage, ex)
-	return stage.Err
-}
-
-// Body returns the body that the filters of a phase work on.
-func (ex *Exchange) Body(phase Phase) []byte {
-	switch {
-	case phase == ResponseFilter:
-		return ex.Response.Body()
-	case ex.Request.HTTP.IsBodyStream():
-		return nil
-	}
-	return ex.Request.HTTP.Body()
-}
-
-// BeginMessage notes an MCP message's _meta, before any goroutine works for it.
-func (c *Call) BeginMessage(meta []byte) {
-	if c.MCP.Meta = meta; c.Route.logs {
-		c.trace(nil)
-	}
-}
-
-func (c *Call) trace(ex *Exchange) {
-	for instance := range c.instances {
-		if instance.Trace != nil {
-			instance.Trace(c, ex)
-			return
-		}
-	}
-}
-
-// access runs an Access hook, which is a stage only for an Inspector.
-func (c *Call) access(instance *Instance) error {
-	if c.Inspector == nil {
-		return instance.Access(c)
-	}
-	stage := Stage{Phase: Admission, Name: instance.Kind.Name, Route: c.Admitting, Started: time.Now()}
-	stage.Err = instance.Access(c)
-	stage.Latency = time.Since(stage.Started)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.Inspector.After(c, stage, nil)
-	return stage.Err
-}
-
-func (c *Call) addStage(stage Stage, ex *Exchange) {
-	if len(c.Stages) < MaxStages {
-		c.Stages = append(c.Stages, stage)
-	}
-	if c.Inspector != nil {
-		c.Inspector.After(c, stage, ex)
-	}
 }

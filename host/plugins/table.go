@@ -58,6 +58,9 @@ var All = []*plugin.Kind{
 	&wasm.Kind,
 }
 
+// LastAuthentication is the priority of the last plugin that finds out who calls.
+var LastAuthentication = mcpoauth2.Kind.Priority
+
 // Find returns the plugin of that name, or nil.
 func Find(name string) *plugin.Kind {
 	for _, kind := range All {

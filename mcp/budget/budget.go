@@ -4,7 +4,10 @@
 package budget
 
 import (
+	"bytes"
 	"errors"
+	"io"
+	"slices"
 	"sync/atomic"
 )
 
@@ -49,6 +52,26 @@ func (c *Claim) CoverBuffer(buffer []byte) error {
 		return nil
 	}
 	return c.raise(int64(cap(buffer)))
+}
+
+// Read appends what r has to dst, until dst has limit bytes, under the claim.
+// It grows dst only as bytes arrive, whatever length was declared.
+func (c *Claim) Read(dst []byte, r io.Reader, limit int) ([]byte, error) {
+	for len(dst) < limit {
+		if len(dst) == cap(dst) {
+			dst = slices.Grow(dst, max(len(dst), bytes.MinRead))
+		}
+		n, err := r.Read(dst[len(dst):min(cap(dst), limit)])
+		dst = dst[:len(dst)+n]
+		if full := c.CoverBuffer(dst); full != nil {
+			return dst, full
+		} else if err == io.EOF {
+			break
+		} else if err != nil {
+			return dst, err
+		}
+	}
+	return dst, nil
 }
 
 func (c *Claim) raise(size int64) error {

@@ -66,3 +66,6 @@ func (a *API) Unmatched(s Selector) (unmatched []string) {
 	}
 	return unmatched
 }
+
+// barePath is the path without the query or fragment that a document may add.
+func (op *Operation) barePath() string { return op.Path[:strings.IndexAny(op.Path+"?", "?#")] }

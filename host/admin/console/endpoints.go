@@ -8,9 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/host/admin"
-	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/plugins/keyauth"
 	"github.com/sluice/sluice/mcp"
 )
 
@@ -35,24 +33,12 @@ func (c *Console) endpoints(w http.ResponseWriter, _ *http.Request) {
 
 func describe(route *plugin.Route) endpoint {
 	described := endpoint{ID: route.ID, Name: route.Name, Host: route.PublicHost(), Path: route.PublicPath()}
-	route.Find(func(instance *plugin.Instance) bool {
+	for instance := range route.Instances {
 		described.Plugins = append(described.Plugins, instance.Kind.Name)
-		if instance.Kind.Role == plugin.Authenticates && described.Credential == "" {
-			described.Credential = credentialHeader(instance)
-		}
-		return false
-	})
+		described.Credential = cmp.Or(described.Credential, cmp.Or(instance.CredentialHeaders...))
+	}
 	described.Plugins = slices.Compact(described.Plugins)
 	return described
-}
-
-func credentialHeader(guard *plugin.Instance) string {
-	if guard.Kind.Name != keyauth.Kind.Name {
-		return "Authorization"
-	}
-	var settings keyauth.Config
-	_ = config.Decode(guard.Config.Config, &settings) // it has loaded, so it has no problem
-	return cmp.Or(settings.KeyNames...)
 }
 
 // route returns the endpoint that a request names, or answers that there is none.

@@ -131,8 +131,8 @@ func summarize(call *plugin.Call) liveCall {
 	if call.Consumer != nil {
 		seen.Consumer = call.Consumer.Name()
 	}
-	if len(call.MCP.RPCs) > 0 {
-		rpc := &call.MCP.RPCs[0]
+	if len(call.Record.MCP.RPCs) > 0 {
+		rpc := &call.Record.MCP.RPCs[0]
 		seen.Method, seen.Tool, seen.Failure = rpc.Method, rpc.Tool, rpc.ErrorType()
 	}
 	if status := call.HTTP.Response.StatusCode(); status >= http.StatusBadRequest {

@@ -51,7 +51,7 @@ func (r *recorder) After(call *plugin.Call, passed plugin.Stage, ex *plugin.Exch
 		return
 	}
 	next := &stage{Phase: passed.Phase.String(), Name: passed.Name, MS: milliseconds(passed.Latency), started: passed.Started}
-	r.stages, r.secrets = append(r.stages, next), append(r.secrets, call.Secrets...)
+	r.stages, r.secrets = append(r.stages, next), append(r.secrets, call.Record.Secrets...)
 	if passed.Err != nil {
 		next.Error = passed.Err.Error()
 	}

@@ -34,14 +34,14 @@ func Append(dst []byte, call *plugin.Call) []byte {
 	w.text("workspace_name", "default")
 	w.close()
 	// A payload is JSON within JSON, but was masked before it got here.
-	return append(w.buffer[:len(dst)], call.Secrets.Hide(w.buffer[len(dst):])...)
+	return append(w.buffer[:len(dst)], call.Record.Secrets.Hide(w.buffer[len(dst):])...)
 }
 
 func writeRequest(w *writer, call *plugin.Call) {
 	header := &call.HTTP.Request.Header
 	uri := maskedURI(call, call.HTTP.URI().PathOriginal(), call.ClientQuery())
 	w.open("request")
-	w.text("id", call.RequestID())
+	w.text("id", call.Record.RequestID())
 	w.bytes("method", header.Method())
 	w.text("uri", uri)
 	w.text("url", call.Scheme+"://"+string(header.Host())+uri)
@@ -69,7 +69,7 @@ func writeResponse(w *writer, call *plugin.Call) {
 }
 
 func writeUpstream(w *writer, call *plugin.Call) {
-	trip, total := &call.Trip, time.Since(call.Started)
+	trip, total := &call.Record.Trip, time.Since(call.Started)
 	proxy := int64(-1)
 	if !trip.Started.IsZero() {
 		proxy = trip.Latency.Milliseconds()

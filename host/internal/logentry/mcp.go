@@ -3,7 +3,7 @@ package logentry
 import "github.com/sluice/sluice/host/plugin"
 
 func writeMCP(w *writer, call *plugin.Call) {
-	record := &call.MCP
+	record := &call.Record.MCP
 	if !record.Statistics && !record.Payloads && len(record.Audits) == 0 {
 		return
 	}

@@ -18,8 +18,8 @@ type Binding struct {
 	Routed   bool   // false: the path goes to the route's service as it is
 
 	entry *entry
-	// rivals would take some of the paths that the template stands for.
-	rivals []*entry
+	// narrower are the routes that would take some of the paths that the template stands for.
+	narrower []*entry
 }
 
 // Direct binds a path of home's service, which is not routed.
@@ -31,20 +31,25 @@ func Direct(home *config.Route, template string) *Binding {
 // when an argument does not fit the route's regular expression.
 func (b *Binding) Match(path []byte, m *Match) bool { return b.entry.matchFilled(path, m) }
 
-// KeepRivals drops all but the accepted ones of the routes that Rival can name.
-func (b *Binding) KeepRivals(accept func(*config.Route) bool) {
-	b.rivals = slices.Clone(slices.DeleteFunc(b.rivals, func(e *entry) bool { return !accept(e.route) }))
+// KeepNarrower drops all but the accepted ones of the routes that Shadowed looks at.
+func (b *Binding) KeepNarrower(accept func(*config.Route) bool) {
+	b.narrower = slices.Clone(slices.DeleteFunc(b.narrower, func(e *entry) bool { return !accept(e.route) }))
 }
 
-// Rival returns another route that a client would reach with the filled
-// template, as /users/admin is to /users/{id}, or nil.
-func (b *Binding) Rival(path []byte) *config.Route {
-	for _, e := range b.rivals {
-		if e.matchFilled(path, &Match{}) {
-			return e.route
-		}
+// Shadowed reports whether a client would reach another route with the filled
+// template, as it would /users/admin beside /users/{id}.
+func (b *Binding) Shadowed(path []byte) bool {
+	return slices.ContainsFunc(b.narrower, func(e *entry) bool { return e.matchFilled(path, &Match{}) })
+}
+
+// UpstreamTemplate returns the template as the route's service gets it. Where a
+// regular expression strips an unknown part of it, that part stays.
+func (b *Binding) UpstreamTemplate() string {
+	var m Match
+	if !b.Match([]byte(b.Template), &m) {
+		m = Match{Route: b.Route}
 	}
-	return nil
+	return string(m.AppendUpstreamPath(nil, []byte(b.Template)))
 }
 
 // Bind finds the route of a tool that home defines. An empty template stands
@@ -92,7 +97,7 @@ func (r *Router) Bind(home *config.Route, method, host, template string) (*Bindi
 		binding.Route, binding.Routed, binding.entry = best.route, true, best
 	}
 	if strings.Contains(normal, "{") {
-		binding.rivals = slices.DeleteFunc(candidates, func(e *entry) bool { return e.route == binding.Route || best != nil && e.rank > best.rank })
+		binding.narrower = slices.DeleteFunc(candidates, func(e *entry) bool { return e.route == binding.Route || best != nil && e.rank > best.rank })
 	}
 	return binding, nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("acl", 950, plugin.Authorizes, build)
+var Kind = plugin.Define("acl", 950, plugin.Authorization, plugin.AllBackends, build)
 
 // Config is the plugin's configuration.
 type Config struct {
@@ -42,7 +42,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	isListed := func(group string) bool { return listed[group] }
 
 	return plugin.Hooks{Access: func(call *plugin.Call) error {
-		groups, header, unknown := cfg.groupsOf(&call.Identity)
+		groups, header, unknown := cfg.groupsOf(&call.Caller)
 		switch {
 		case header == "" && call.Credential == "":
 			return errUnknown
@@ -51,7 +51,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		case unknown != nil && len(cfg.Deny) > 0:
 			return plugin.Refuse(fasthttp.StatusForbidden, "%s: your groups are unknown, because %v", errForbidden.Message, unknown)
 		case !cfg.HideGroupsHeader:
-			call.SetUpstreamHeader(header, strings.Join(groups, ", "))
+			call.Creds.SetHeader(header, strings.Join(groups, ", "))
 		}
 		return nil
 	}}
@@ -60,7 +60,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 // groupsOf returns a caller's groups and the header that tells the upstream of
 // them, or no header where nothing says what groups the caller has. unknown
 // says why a token does not tell all of them.
-func (cfg *Config) groupsOf(caller *plugin.Identity) (groups []string, header string, unknown error) {
+func (cfg *Config) groupsOf(caller *plugin.Caller) (groups []string, header string, unknown error) {
 	switch {
 	case caller.AuthenticatedGroups != nil && (caller.Consumer == nil || cfg.AlwaysUseAuthenticatedGroups):
 		groups, header, unknown = caller.AuthenticatedGroups, "X-Authenticated-Groups", caller.AuthenticatedGroupsErr

@@ -17,7 +17,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("correlation-id", 100001, plugin.Other, build)
+var Kind = plugin.Define("correlation-id", 100001, plugin.NoProtection, plugin.AllBackends, build)
 
 type settings struct {
 	HeaderName     string `json:"header_name" default:"Kong-Request-ID"`
@@ -39,7 +39,7 @@ func build(setup *plugin.Setup, s *settings) plugin.Hooks {
 			id = generate(call)
 		}
 		call.Correlation = plugin.Header{Name: s.HeaderName, Value: id}
-		call.SetUpstreamHeader(s.HeaderName, id)
+		call.Creds.SetHeader(s.HeaderName, id)
 		if s.EchoDownstream {
 			call.HTTP.Response.Header.Set(s.HeaderName, id)
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("cors", 2000, plugin.Other, build)
+var Kind = plugin.Define("cors", 2000, plugin.NoProtection, plugin.AllBackends, build)
 
 type settings struct {
 	Origins           []config.Text `json:"origins" doc:"Origins, regular expressions, or *. Unset allows all, but opens no MCP endpoint."`
@@ -57,11 +57,10 @@ func build(setup *plugin.Setup, s *settings) plugin.Hooks {
 			p.origins = append(p.origins, pattern)
 		}
 	}
-	hooks := plugin.Hooks{Access: p.access, Response: dropUpstreamGrant}
 	if len(s.Origins) > 0 { // a default must not open the tools to every web page
-		hooks.AllowsOrigin = p.allows
+		setup.Traits.AllowsOrigin = p.allows
 	}
-	return hooks
+	return plugin.Hooks{Access: p.access, Around: dropUpstreamGrant}
 }
 
 func (p *policy) allows(origin []byte) bool {
@@ -129,8 +128,9 @@ func (p *policy) answerPreflight(in *fasthttp.RequestHeader, out *fasthttp.Respo
 }
 
 // dropUpstreamGrant keeps the upstream from letting in a page that this plugin does not.
-func dropUpstreamGrant(_ *plugin.Call, ex *plugin.Exchange) error {
+func dropUpstreamGrant(_ *plugin.Call, ex *plugin.Exchange, next func() error) error {
+	err := next()
 	ex.Response.Header.Del(fasthttp.HeaderAccessControlAllowOrigin)
 	ex.Response.Header.Del(fasthttp.HeaderAccessControlAllowCredentials)
-	return nil
+	return err
 }

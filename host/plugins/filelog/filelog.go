@@ -18,7 +18,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("file-log", 9, plugin.Other, build)
+var Kind = plugin.Define("file-log", 9, plugin.NoProtection, plugin.AllBackends, build)
 
 // Config is the plugin's configuration.
 type Config struct {

@@ -15,7 +15,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("http-log", 12, plugin.Other, build)
+var Kind = plugin.Define("http-log", 12, plugin.NoProtection, plugin.AllBackends, build)
 
 // Config is the plugin's configuration.
 type Config struct {

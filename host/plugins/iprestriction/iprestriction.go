@@ -9,7 +9,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("ip-restriction", 990, plugin.Authorizes, build)
+var Kind = plugin.Define("ip-restriction", 990, plugin.Authorization, plugin.AllBackends, build)
 
 // Config is the plugin's configuration.
 type Config struct {

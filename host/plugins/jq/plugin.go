@@ -21,17 +21,18 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("jq", 811, plugin.Other, func(setup *plugin.Setup, cfg *Config) plugin.Hooks {
-	return plugin.Hooks{PerRoute: newFilter(setup, cfg).hooks}
+var Kind = plugin.Define("jq", 811, plugin.Content, plugin.AllBackends, func(setup *plugin.Setup, cfg *Config) plugin.Hooks {
+	f := newFilter(setup, cfg)
+	refuseEnvelope(setup, cfg)
+	return plugin.Hooks{Filters: func(route *plugin.Route) []plugin.Filter { return []plugin.Filter{f.on(route, "jq")} }}
 })
 
-// ForTool returns the hooks of a tool's own jq on a route, or nil if cfg is.
-func ForTool(setup *plugin.Setup, cfg *Config, route *plugin.Route) *plugin.Hooks {
+// ForTool returns a tool's own jq on a route, or nil if cfg is.
+func ForTool(setup *plugin.Setup, cfg *Config, route *plugin.Route) *plugin.Filter {
 	if cfg == nil {
 		return nil
 	}
-	hooks := newFilter(setup, cfg).hooks(route)
-	return &hooks
+	return new(newFilter(setup, cfg).on(route, "tool jq"))
 }
 
 // filter is one configuration, compiled.
@@ -57,10 +58,11 @@ func newFilter(setup *plugin.Setup, cfg *Config) *filter {
 	}
 }
 
-func (f *filter) hooks(route *plugin.Route) (hooks plugin.Hooks) {
+func (f *filter) on(route *plugin.Route, name string) plugin.Filter {
+	hooks := plugin.Filter{Name: name}
 	if f.request != nil {
 		run := f.request.runner(f.setup, f.Config)
-		hooks.FilterRequest = func(_ *plugin.Call, ex *plugin.Exchange) error {
+		hooks.Request = func(_ *plugin.Call, ex *plugin.Exchange) error {
 			request := &ex.Request.HTTP
 			if !hasMediaType(f.RequestMediaTypes, request.Header.ContentType()) {
 				return nil
@@ -70,11 +72,8 @@ func (f *filter) hooks(route *plugin.Route) (hooks plugin.Hooks) {
 	}
 	if f.response != nil {
 		run := f.response.runner(f.setup, f.Config)
-		hooks.NeedsBody = f.appliesTo
-		hooks.FilterResponse = func(_ *plugin.Call, ex *plugin.Exchange) error {
-			if !f.appliesTo(ex) {
-				return nil
-			}
+		hooks.Reads = f.appliesTo
+		hooks.Response = func(_ *plugin.Call, ex *plugin.Exchange) error {
 			return f.refusal(route, fasthttp.StatusBadGateway, f.response.replaceBody(&ex.Response, run))
 		}
 	}
@@ -85,7 +84,7 @@ func (f *filter) appliesTo(ex *plugin.Exchange) bool {
 	status := ex.Response.StatusCode()
 	if len(f.ResponseStatuses) == 0 && status/100 == 2 || slices.Contains(f.ResponseStatuses, status) {
 		contentType := ex.Response.Header.ContentType()
-		if len(contentType) == 0 && len(f.ResponseMediaTypes) == 0 && ex.Tool != "" { // a model would read it as JSON all the same
+		if len(contentType) == 0 && len(f.ResponseMediaTypes) == 0 && ex.Tool != nil { // a model would read it as JSON all the same
 			return jsontext.Value(ex.Response.Body()).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		}
 		return hasMediaType(f.ResponseMediaTypes, contentType)

@@ -16,7 +16,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("key-auth", 1250, plugin.Authenticates, build)
+var Kind = plugin.Define("key-auth", 1250, plugin.Authentication, plugin.AllBackends, build)
 
 // Config is the plugin's configuration.
 type Config struct {
@@ -44,6 +44,7 @@ type guard struct {
 	keys      map[string]*credential
 	anonymous *config.Consumer
 	challenge string
+	plugin    *config.Plugin
 }
 
 type credential struct {
@@ -62,11 +63,12 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		}
 	}
 	setup.Private.Add(cfg.KeyNames...)
-	g := &guard{Config: cfg, keys: keysOf(setup.Load), anonymous: setup.Anonymous(cfg.Pos, cfg.Anonymous), challenge: "Key"}
+	g := &guard{Config: cfg, keys: keysOf(setup.Load), anonymous: setup.Anonymous(cfg.Pos, cfg.Anonymous), challenge: "Key", plugin: setup.Plugin}
 	if cfg.Realm != "" {
 		g.challenge += " realm=" + strconv.Quote(cfg.Realm)
 	}
-	return plugin.Hooks{Access: g.access, CredentialHeaders: cfg.KeyNames}
+	setup.Traits.CredentialHeaders = cfg.KeyNames
+	return plugin.Hooks{Access: g.access}
 }
 
 type keysKey struct{ *config.Config }
@@ -87,28 +89,29 @@ func keysOf(load *plugin.Load) map[string]*credential {
 func (g *guard) access(call *plugin.Call) error {
 	for _, name := range g.KeyNames {
 		if g.KeyInHeader {
-			call.WithholdHeader(name)
+			call.Creds.WithholdHeader(name)
 		}
 		if g.KeyInQuery {
-			call.WithholdQuery(name)
+			call.Creds.WithholdQuery(name)
 		}
 	}
 	// With anonymous, several kinds of authentication are alternatives.
-	if g.anonymous != nil && call.Credential != "" || !g.RunOnPreflight && call.HTTP.IsOptions() {
+	if g.anonymous != nil && call.Authenticated() || !g.RunOnPreflight && call.HTTP.IsOptions() {
 		return nil
 	}
-	err := g.authenticate(call)
-	if err != nil && g.anonymous != nil {
-		call.Consumer = g.anonymous
-		return nil
+	refusal := g.authenticate(call)
+	switch {
+	case refusal == nil:
+		call.Prove(g.plugin)
+	case g.anonymous != nil:
+		call.AdmitAnonymously(g.anonymous)
+	default:
+		return &plugin.Refusal{Status: refusal.Status, Message: refusal.Message, Challenge: g.challenge}
 	}
-	if err != nil {
-		call.HTTP.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, g.challenge)
-	}
-	return err
+	return nil
 }
 
-func (g *guard) authenticate(call *plugin.Call) error {
+func (g *guard) authenticate(call *plugin.Call) *plugin.Refusal {
 	name, values, inQuery := g.find(call)
 	switch {
 	case len(values) > 1:
@@ -121,13 +124,13 @@ func (g *guard) authenticate(call *plugin.Call) error {
 		return errUnknown
 	}
 	call.Consumer, call.Credential = key.consumer, key.ID
-	call.Secrets = append(call.Secrets, key.secrets()...)
+	call.Record.Conceal(key.secrets())
 	switch {
 	case g.HideCredentials:
 	case inQuery:
-		call.SendQueryCredential(name, key.Key, key.secrets())
+		call.Creds.SendInQuery(name, key.Key, key.secrets())
 	default:
-		call.SendCredential(name, key.Key, key.secrets())
+		call.Creds.Send(name, key.Key, key.secrets())
 	}
 	return nil
 }

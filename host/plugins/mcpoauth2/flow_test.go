@@ -107,7 +107,7 @@ func TestKongsOIDCACLFile(t *testing.T) {
 	if reply := g.Call(path, "list-all-transactions", account, of("finance")); reply.Text() != "[]" || api.Last().URI != "/accounts/7/transactions" {
 		t.Errorf("got %s from %+v", reply.Body, api.Last())
 	}
-	g.Call(path, "list-all-transactions", account, of("marketing")).Want(t, 403)
+	g.Call(path, "list-all-transactions", account, of("marketing")).WantToolError(t, "you may not call")
 	g.Stdout.WaitForLine(t, `"primitive_name":"list-all-transactions","action":"deny"`)
 	g.Do("GET", "/transactions/7", "").Want(t, 403)
 	g.Do("GET", "/accounts", "").Want(t, 403)
@@ -127,7 +127,9 @@ func TestKongsPassthroughAuthFile(t *testing.T) {
 	if text, _ := hosttest.CallText(t, hosttest.Connect(t, g.URL+path+"?X-API-Key="+key, hosttest.Eras[0], nil), "echo", `{"text":"hi"}`); text != "web: hi" {
 		t.Errorf("got %q", text)
 	}
-	hosttest.Eventually(t, "the rate limit", func() bool { return g.Call(path, "echo", "{}", "X-API-Key: "+key).Status == 429 })
+	hosttest.Eventually(t, "the rate limit", func() bool {
+		return strings.Contains(g.Call(path, "echo", "{}", "X-API-Key: "+key).Text(), "rate limit")
+	})
 	for _, seen := range server.Requests() {
 		if seen.URI != path || seen.Header.Get("X-Api-Key") != "" || seen.Header.Get("X-Consumer-Username") != "mcp-user" {
 			t.Errorf("the server got %+v", seen)

@@ -19,7 +19,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("ai-mcp-oauth2", 1015, plugin.Authenticates, build)
+var Kind = plugin.Define("ai-mcp-oauth2", 1015, plugin.Authentication, plugin.AllBackends, build)
 
 // renewalPause is how long a new signing key may go unnoticed while strangers send made-up ones.
 const renewalPause = 10 * time.Second

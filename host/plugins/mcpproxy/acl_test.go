@@ -41,7 +41,7 @@ func aclSubjects(issuer *hosttest.Issuer) map[string]aclSubject {
 		return fmt.Sprintf("{name: ai-mcp-oauth2, config: {resource: 'http://x/mcp', authorization_servers: [%q], audience_required: [api], %s}}", issuer.URL, settings)
 	}
 	alice := issuer.Bearer(hosttest.Claims{"sub": "a-1", "teams": []string{"ops", "staff"}, "scope": "read write", "a.b": hosttest.Claims{"c": "finance"}})
-	bob := issuer.Bearer(hosttest.Claims{"sub": "b-1", "teams": []string{"ops"}, "scope": "read"})
+	bob := issuer.Bearer(hosttest.Claims{"sub": "b-1", "teams": []string{"ops"}, "scope": "read", "a.b": hosttest.Claims{"c": "sales"}})
 	const byToken = "acl_attribute_type: oauth_access_token, access_token_claim_field: "
 	return map[string]aclSubject{
 		"username":         {keyAuth, "consumer_identifier: username", "alice", aliceKey, bobKey},
@@ -102,7 +102,10 @@ func wantOnly(t *testing.T, g *hosttest.Gateway, upstream *hosttest.API, caller,
 	}
 	g.Stdout.WaitForLine(t, `"primitive_name":"`+allowed+`","action":"allow"`)
 	before := len(upstream.Requests())
-	callStateless(g, "/mcp", denied, `"arguments":{},`, caller).Want(t, 403)
+	// Only a missing OAuth scope is an HTTP error: see TestMissingScopeAsksForIt.
+	if reply := callStateless(g, "/mcp", denied, `"arguments":{},`, caller); !strings.Contains(reply.Header.Get("WWW-Authenticate"), "insufficient_scope") {
+		reply.WantToolError(t, "you may not call")
+	}
 	g.Stdout.WaitForLine(t, `"primitive_name":"`+denied+`","action":"deny"`)
 	for _, seen := range upstream.Requests()[before:] {
 		if !strings.Contains(seen.Body, "tools/list") {
@@ -176,7 +179,7 @@ services: [{url: %q, routes: [
 			api.URL, onListener, acl, onRoute)
 	}
 	const alice, bob, staffOnly = "apikey: alice-key", "apikey: bob-key", "{name: acl, config: {allow: [staff], include_consumer_groups: true}}"
-	oidc := fmt.Sprintf("{name: openid-connect, config: {issuer: %q}}", issuer.URL)
+	oidc := fmt.Sprintf("{name: openid-connect, config: {issuer: %q, audience_required: [api]}}", issuer.URL)
 	wantText := func(want string, headers ...string) {
 		t.Helper()
 		if reply := g.Call("/mcp", "get", "{}", headers...); !strings.Contains(reply.Text(), want) {
@@ -186,7 +189,7 @@ services: [{url: %q, routes: [
 
 	load(keyAuth, staffOnly, "")
 	wantText("{}", alice)
-	wantText("status 403", bob)
+	wantText("You cannot consume this service", bob)
 
 	load(keyAuth, keyAuth, "")
 	wantText("{}", bob)
@@ -194,7 +197,7 @@ services: [{url: %q, routes: [
 	g.Do("GET", "/source", "", bob).Want(t, 200)
 
 	load(oidc, keyAuth, "")
-	wantText("status 401", issuer.Bearer(nil))
+	wantText("No API key found", issuer.Bearer(nil))
 	wantText("{}", issuer.Bearer(nil), alice)
 
 	load("", "", "acl: {deny: [bob]}")
@@ -204,7 +207,7 @@ services: [{url: %q, routes: [
 
 	load("", keyAuth, "acl: {deny: [bob]}")
 	wantText("{}", alice)
-	g.Call("/mcp", "get", "{}", bob).Want(t, 403)
+	wantText("you may not call", bob)
 
 	for _, guards := range [][2]string{
 		{keyAuth, ""},
@@ -224,7 +227,7 @@ services: [{url: %q, routes: [
 func TestOneServersCredentialGoesToNoOther(t *testing.T) {
 	t.Parallel()
 	trusted, other, issuer := startPeer(t, "trusted", newEra), startPeer(t, "other", newEra), hosttest.NewIssuer(t)
-	forwarding := fmt.Sprintf("{name: openid-connect, config: {issuer: %q, hide_credentials: false}}", issuer.URL)
+	forwarding := fmt.Sprintf("{name: openid-connect, config: {issuer: %q, audience_required: [api], hide_credentials: false}}", issuer.URL)
 	g := hosttest.Start(t, listener("")+"services:\n"+
 		passthrough("trusted", trusted.URL, "server: {prefix: a_}", forwarding)+passthrough("other", other.URL, "server: {prefix: b_, forward_client_headers: true}"))
 	token := issuer.Bearer(nil)

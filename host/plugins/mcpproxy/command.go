@@ -1,33 +1,17 @@
 package mcpproxy
 
 import (
-	"context"
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
+	"github.com/sluice/sluice/host/internal/backend"
 	"github.com/sluice/sluice/host/internal/secret"
-	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/stdio"
 )
-
-// command is the transport to a server.command. Each configuration has its own
-// processes. The command outlives them while it stays the same, so that the
-// streams of an earlier configuration find the new ones.
-type command struct {
-	key      string
-	secrets  secret.Set
-	children atomic.Pointer[stdio.Children]
-}
-
-type commandKey string
 
 // checkRemote checks the settings that concern other MCP servers, and readies server.command.
 func (in *instance) checkRemote() {
@@ -55,19 +39,12 @@ const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123
 func (in *instance) addCommand() {
 	in.setup.CheckCommand(in.Server.Command[0].Pos)
 	program, secrets := in.program()
-	key := shortKey(in.setup.Plugin.ID, program.Args, program.Env)
 	log, name := in.setup.Log, filepath.Base(program.Args[0])
 	program.Log = func(line string) { log.Info("MCP server", "program", name, "says", secrets.HideString(line)) }
-	children := stdio.NewChildren(program)
-	in.setup.OnClose(children.Close)
-
-	shared := plugin.Shared(in.setup.Load, commandKey(key), func() (*command, func()) {
-		c := &command{key: key, secrets: secrets}
-		c.children.Store(children)
-		return c, nil
-	})
-	in.setup.OnLive(func() { shared.children.Store(children) })
-	in.command, in.generation = shared, rand.Text()
+	if secrets.Masks() {
+		program.Mask = secrets.Hide
+	}
+	in.command, in.generation = backend.NewCommand(in.setup, program), rand.Text()
 }
 
 // program returns server.command, to be run in the folder of its file, and the secrets that it is given.
@@ -96,45 +73,3 @@ func (in *instance) program() (program stdio.Command, secrets secret.Set) {
 	}
 	return program, secrets
 }
-
-// within returns the transport with a limit on each request but the handshake,
-// which waits for the program to start. Zero is none.
-func (c *command) within(timeout time.Duration) mcp.Handler {
-	if timeout == 0 {
-		return c
-	}
-	late := fmt.Errorf("it took longer than %v, and the outcome is unknown", timeout)
-	return mcp.HandlerFunc(func(ctx context.Context, req *mcp.Request) mcp.Response {
-		if req.Listens() || req.Method == mcp.MethodInitialize || req.Method == mcp.MethodDiscover {
-			return c.ServeMCP(ctx, req)
-		}
-		ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
-		defer cancel()
-		return c.ServeMCP(ctx, req)
-	})
-}
-
-// ServeMCP implements mcp.Handler. It masks the secrets in all that the program says.
-func (c *command) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
-	own := *req
-	own.Caller.ID = endpointOf(ctx) + " " + req.Caller.Key()
-	if len(c.secrets) == 0 {
-		return c.children.Load().ServeMCP(ctx, &own)
-	}
-	own.Stream = maskedStream{req.Stream, c.secrets}
-	response := c.children.Load().ServeMCP(ctx, &own)
-	response.Result = c.secrets.Hide(response.Result)
-	if response.Error != nil {
-		err := *response.Error
-		err.Message, err.Data = c.secrets.HideString(err.Message), c.secrets.Hide(err.Data)
-		response.Error = &err
-	}
-	return response
-}
-
-type maskedStream struct {
-	mcp.Stream
-	secrets secret.Set
-}
-
-func (s maskedStream) Send(message []byte) error { return s.Stream.Send(s.secrets.Hide(message)) }

@@ -23,7 +23,7 @@ type Config struct {
 	Server             ServerConfig   `json:"server"`
 	Logging            LoggingConfig  `json:"logging"`
 	MaxRequestBodySize int            `json:"max_request_body_size" default:"1048576" check:"min=0" doc:"Bytes of one MCP request; 0 is the gateway's own limit."`
-	DefaultACL         []DefaultACL   `json:"default_acl" doc:"Applies to the tools without an acl of their own."`
+	DefaultACL         []DefaultACL   `json:"default_acl" doc:"Applies to the tools without an acl of their own, and to an MCP server's resources, prompts and completions."`
 	SubjectConfig
 
 	ProxyConfig          config.Refused `json:"proxy_config"`
@@ -43,7 +43,7 @@ type ServerConfig struct {
 	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH."`
 	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run; each caller has its own."`
 	SchemaProfile        string                 `json:"schema_profile" check:"enum=portable|gemini|full" doc:"The subset of JSON Schema that tools are listed in; portable when unset."`
-	EconomyConfig
+	ContextConfig
 	// Sessions need no store: what they hold travels in their id.
 	Session config.Ignored `json:"session"`
 	Pos     document.Pos
@@ -78,6 +78,8 @@ type ToolConfig struct {
 
 	// operation is set while a tool from a document is being loaded.
 	operation *openapi.Operation
+	// fixesValues says that the entry gives an operation fixed values which the document's others do not have.
+	fixesValues bool
 }
 
 // ArgumentConfig changes one argument of a tool.

@@ -47,14 +47,13 @@ func listen(t *testing.T, gateway *hosttest.Gateway, path string, headers ...str
 	return ended
 }
 
-func TestRefusedStreamIsRefusedEachTimeItIsTried(t *testing.T) {
+func TestRefusedStreamNeverReachesTheServer(t *testing.T) {
 	t.Parallel()
 	peer, issuer := startPeer(t, "web", newEra), hosttest.NewIssuer(t)
 	guard := fmt.Sprintf("{name: openid-connect, config: {issuer: %q, auth_methods: [introspection], client_id: [c], client_secret: [s]}}", issuer.URL)
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", peer.URL, "", guard))
 	listen(t, gateway, "/all", "Authorization: Bearer made-up")
-	hosttest.Eventually(t, "a second try", func() bool { return len(issuer.Forms("/introspect")) > 1 || len(peer.Requests()) > 0 })
-	if len(peer.Requests()) > 0 {
+	if len(issuer.Forms("/introspect")) == 0 || len(peer.Requests()) > 0 {
 		t.Errorf("the server got %+v", peer.Last())
 	}
 }
@@ -62,7 +61,7 @@ func TestRefusedStreamIsRefusedEachTimeItIsTried(t *testing.T) {
 func TestTokenExpiresForListingsAndStreams(t *testing.T) {
 	t.Parallel()
 	peer, issuer := startPeer(t, "web", newEra), hosttest.NewIssuer(t)
-	guard := fmt.Sprintf("{name: openid-connect, config: {issuer: %q}}", issuer.URL)
+	guard := fmt.Sprintf("{name: openid-connect, config: {issuer: %q, audience_required: [api]}}", issuer.URL)
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", peer.URL, "", guard))
 	var token string
 	hosttest.Eventually(t, "a listing", func() bool {
@@ -118,12 +117,12 @@ func TestListsOfToolsHoldUnderAPrefix(t *testing.T) {
 		t.Errorf("got %s", reply.Body)
 	}
 	gateway.Call("/web", "echo", `{}`).Want(t, 200)
-	if reply := gateway.Call("/all", "p_echo", `{}`); !strings.Contains(reply.Text(), "status 429") {
+	if reply := gateway.Call("/all", "p_echo", `{}`); !strings.Contains(reply.Text(), "rate limit exceeded") {
 		t.Errorf("a second call got %s", reply.Body)
 	}
 }
 
-func TestLimitAnswersByWhereItStands(t *testing.T) {
+func TestLimitedCallIsAToolErrorWhereverTheLimitStands(t *testing.T) {
 	t.Parallel()
 	peer := startPeer(t, "web", newEra)
 	for _, settings := range []string{"", "per_tool: true", "tools: [echo]"} {
@@ -134,15 +133,10 @@ func TestLimitAnswersByWhereItStands(t *testing.T) {
 				return strings.Replace(restSource(t, "echo"), "plugins: [", "plugins: ["+strings.Join(append(plugins, ""), ", "), 1)
 			},
 		} {
-			gateway := hosttest.Start(t, listener("", limit)+"services:\n"+source())
-			gateway.Call("/all", "echo", `{}`).Want(t, 200)
-			gateway.Call("/all", "echo", `{}`).Want(t, 429)
-
-			gateway = hosttest.Start(t, listener("")+"services:\n"+source(limit))
-			gateway.Call("/all", "echo", `{}`).Want(t, 200)
-			reply := gateway.Call("/all", "echo", `{}`).Want(t, 200, "Retry-After: ")
-			if !reply.IsError() || !strings.Contains(reply.Text(), "status 429: API rate limit exceeded; try again in ") {
-				t.Errorf("%q: got %s", settings, reply.Body)
+			for _, file := range []string{listener("", limit) + "services:\n" + source(), listener("") + "services:\n" + source(limit)} {
+				gateway := hosttest.Start(t, "%s", file)
+				gateway.Call("/all", "echo", `{}`).WantAdmitted(t, true)
+				gateway.Call("/all", "echo", `{}`).Want(t, 200, "Retry-After: ").WantAdmitted(t, false)
 			}
 		}
 	}

@@ -2,117 +2,73 @@ package mcpproxy
 
 import (
 	"cmp"
-	"context"
-	"time"
+	"slices"
 
-	"github.com/valyala/fasthttp"
-
+	"github.com/sluice/sluice/host/internal/endpoint"
+	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/mcp"
-	"github.com/sluice/sluice/mcp/proxy"
-	"github.com/sluice/sluice/mcp/toolsearch"
 )
 
-// endpoint is a route that speaks MCP.
-type endpoint struct {
-	*instance
-	route   *plugin.Route
-	maxBody int
-	// withheld are the headers in which the guards of a listener's sources find credentials.
-	withheld []string
-	// entry is what the transport calls; it leads to ServeMCP, and that to handler.
-	entry, handler mcp.Handler
-	// search is set for server.tool_search.
-	search *toolsearch.Search
+// endpoint returns what answers a route that the instance is on, or nil for the plain proxy.
+func (in *instance) endpoint(route *plugin.Route) *plugin.Endpoint {
+	route.DefinesTools = true
+	switch in.Mode {
+	case modeConversionOnly:
+		return in.restOnly(route)
+	case modePassthrough:
+		return in.passthrough(route)
+	case modeConversionListener:
+		return in.newEndpoint(route, []*instance{in})
+	}
+	sources := in.others(in.serves)
+	if len(sources) == 0 && in.Server.Tag != "" {
+		in.setup.Warn(in.Server.Pos, "no plugin has the tag %q, so this listener has no tools; add it to their tags", in.Server.Tag)
+	}
+	return in.newEndpoint(route, sources)
 }
 
-// changesKey names an endpoint across reloads.
-type changesKey struct{ routeID string }
-
+// newEndpoint serves the tools and servers of sources on route.
 func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugin.Endpoint {
-	in.warnOfIdleACL(route, sources)
-	tools := in.restTools(route, sources)
-	changes := plugin.Shared(in.setup.Load, changesKey{route.ID}, func() (*mcp.Changes, func()) {
-		changes := new(mcp.Changes)
-		return changes, changes.Close
-	})
-	e := &endpoint{instance: in, route: route, maxBody: plugin.MaxBody, handler: &mcp.Server{Tools: tools, Changes: changes}}
-	if in.Mode == modeListener {
-		e.withheld = credentialHeadersOf(sources)
+	cfg := endpoint.Config{
+		Route: route, Catalog: in.catalog(route, sources),
+		Federates: in.Mode == modeListener, Deadline: in.timeoutFor(in), Version: in.Server.fingerprint(),
+		MaxBody:    min(cmp.Or(in.MaxRequestBodySize, plugin.MaxBody), plugin.MaxBody),
+		ExposeREST: in.Server.ExposeREST, AllowedOrigins: in.Server.AllowedOrigins,
+		LogStatistics: in.Logging.Statistics, LogPayloads: in.Logging.Payloads,
 	}
-	if in.MaxRequestBodySize > 0 {
-		e.maxBody = min(in.MaxRequestBodySize, plugin.MaxBody)
-	}
-	if remotes := in.remotes(route, sources, tools, changes); remotes != nil {
-		in.setup.OnLive(func() { changes.Publish(remotes.fingerprint() + tools.fingerprint() + in.Server.fingerprint()) })
-		e.entry, e.handler = remotes.admit(route, e), remotes
-		return &plugin.Endpoint{
-			Serve: e.serve, Remote: true, Listed: e.economize(tools, true),
-			Tools: func(ctx context.Context) ([][]byte, error) { return remotes.tools(ctx, route, tools) },
+	var members []*plugin.Route
+	for _, source := range sources {
+		if own := source.firstRoute(); own != nil && source != in {
+			members = append(members, own)
+		}
+		if source.Mode != modePassthrough {
+			continue
+		}
+		if server := in.newServer(route, source); server != nil {
+			cfg.Servers, cfg.Version = append(cfg.Servers, server), cfg.Version+source.generation
 		}
 	}
-	e.entry = e
-	in.setup.OnLive(func() { changes.Publish(tools.fingerprint() + in.Server.fingerprint()) })
-	return &plugin.Endpoint{
-		Serve: e.serve, Listed: e.economize(tools, false),
-		Tools: func(context.Context) ([][]byte, error) { return tools.listings(mcp.Version20260728, nil), nil },
-	}
+	in.saveContext(&cfg)
+	return endpoint.New(in.setup.Load, cfg, members)
 }
 
-func (e *endpoint) serve(call *plugin.Call) {
-	// Any POST might be a call to an MCP server, in a spelling that only it understands.
-	if e.Server.ExposeREST && (e.Mode != modePassthrough || !call.HTTP.IsPost()) && !speaksMCP(call) {
-		call.Proxy()
-		return
-	}
-	if origin := call.HTTP.Request.Header.Peek(fasthttp.HeaderOrigin); origin != nil && !e.allowsOrigin(origin) {
-		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this Origin may not use the endpoint: add it to server.allowed_origins")
-		return
-	}
-	body, err := call.Body(e.maxBody)
-	if err != nil {
-		refusal := plugin.AsRefusal(err)
-		mcp.RefuseHTTP(call.HTTP, refusal.Status, refusal.Message)
-		return
-	}
-	for _, name := range e.withheld { // what is meant for one source must not reach another
-		call.WithholdHeader(name)
-	}
-	mcp.ServeHTTP(call, call.HTTP, body, e.entry)
-}
-
-// ServeMCP implements mcp.Handler.
-func (e *endpoint) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
-	call := plugin.From(ctx)
-	call.MCP.Session = cmp.Or(proxy.SessionID(req), req.Session)
-	call.BeginMessage(req.Meta)
-	started := call.Started
-	if req.BatchIndex > 0 {
-		// Each message of a batch counts against the limits like a request of its own.
-		started = time.Now()
-		if err := call.Readmit(); err != nil {
-			return refuse(err)
+// catalog returns the REST tools that the listener serves on route.
+func (in *instance) catalog(route *plugin.Route, sources []*instance) *tools.Catalog {
+	var entries []tools.Entry
+	byName := map[string]*restTool{}
+	for _, source := range slices.DeleteFunc(slices.Clone(sources), func(source *instance) bool { return !source.converts() || source.home() == nil }) {
+		for i := range source.Tools {
+			tool := in.newRESTTool(route, source, i)
+			if tool == nil {
+				continue
+			}
+			if first := byName[tool.Name]; first != nil {
+				source.setup.Invalid(tool.cfg.Pos, "the tool at %s is also named %q; give one of them another name, or its plugin a server.prefix", first.cfg.Pos, tool.Name)
+				continue
+			}
+			byName[tool.Name], entries = tool, append(entries, tools.Entry{Tool: tool.Tool, Listing: tool.backend.Listing})
+			tool.register()
 		}
 	}
-	if req.Listens() {
-		call.Detach()
-	}
-	handler := e.handler
-	if e.search != nil {
-		var own bool
-		if req, own = e.search.Resolve(req); own { // from here on, logs too see the real tool
-			handler, call.ToolRoute = e.search, e.route
-		}
-	}
-	response := handler.ServeMCP(ctx, req)
-	if call.Logged(call.ToolRoute) && req.Method != "" {
-		e.record(call, req, &response, started)
-	}
-	return response
-}
-
-// refuse turns a plugin's refusal into a JSON-RPC error with its HTTP status.
-func refuse(err error) mcp.Response {
-	refusal := plugin.AsRefusal(err)
-	return mcp.Fail(mcp.Refused(refusal.Status, refusal.Error()))
+	return tools.NewCatalog(route, entries)
 }

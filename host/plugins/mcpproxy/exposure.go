@@ -1,133 +1,144 @@
 package mcpproxy
 
 import (
-	"bytes"
-	"reflect"
+	"context"
 	"slices"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/exposure"
+	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
 )
 
 // restOnly answers a conversion-only route. It stays a plain proxy, unless
-// that would be a way around what guards its tools.
+// that would be a way around what protects its tools.
 func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
-	listeners := in.others(func(other *instance) bool { return other.serves(in) })
-	if len(listeners) == 0 {
+	if len(in.listeners()) == 0 {
 		in.setup.Warn(in.Pos, "no listener serves these tools; give this plugin a tag that is some listener's server.tag")
-		in.restTools(route, []*instance{in}) // for its mistakes
+		in.catalog(route, []*instance{in}) // for its mistakes
 	}
-	guarded := in.hasACL() || in.hasToolFilter(route) || slices.ContainsFunc(listeners, func(listener *instance) bool {
-		return listener.hasACL() || listener.guardsMoreThan(route)
-	})
-	if in.Server.ExposeREST || !guarded {
+	if in.Server.ExposeREST || !in.restrictsTools(route) && !in.bypassesListener(route) {
 		return nil
 	}
-	return &plugin.Endpoint{Serve: func(call *plugin.Call) {
+	return &plugin.Endpoint{Serve: func(_ context.Context, call *plugin.Call) {
 		call.Refuse(plugin.Refuse(fasthttp.StatusForbidden, "this route is served as MCP tools only"))
 	}}
 }
 
-// hasToolFilter reports whether a filter runs on calls of some tool, and not on its route's plain requests.
-func (in *instance) hasToolFilter(route *plugin.Route) bool {
-	for i := range in.Tools {
-		name := in.Server.Prefix + toolName(&in.Tools[i], route, i)
-		if in.Tools[i].JQ != nil || route.Find(func(own *plugin.Instance) bool { return slices.Contains(own.FilteredTools, name) }) != nil {
-			return true
+// passthrough answers a passthrough-listener's own route, unless that would be
+// a way around what protects a listener that serves the same server.
+func (in *instance) passthrough(route *plugin.Route) *plugin.Endpoint {
+	if in.Server.ExposeREST || !in.bypassesListener(route) {
+		endpoint := in.newEndpoint(route, []*instance{in})
+		endpoint.Federated = len(in.listeners()) > 0
+		return endpoint
+	}
+	return &plugin.Endpoint{Serve: func(_ context.Context, call *plugin.Call) {
+		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards or filters this route lacks")
+	}}
+}
+
+func (in *instance) listeners() []*instance {
+	return in.others(func(other *instance) bool { return other.serves(in) })
+}
+
+// bypassesListener reports whether requests to route would avoid a protection of a listener that serves the instance.
+func (in *instance) bypassesListener(route *plugin.Route) bool {
+	for _, listener := range in.listeners() {
+		for listening := range listener.routes {
+			if exposure.Of(in.setup.Load).Bypasses(route, listening) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// passthrough answers a passthrough-listener's own route, unless that would be
-// a way around what guards a listener that serves the same server.
-func (in *instance) passthrough(route *plugin.Route) *plugin.Endpoint {
-	listeners := in.others(func(other *instance) bool { return other.serves(in) })
-	endpoint := in.newEndpoint(route, []*instance{in})
-	endpoint.Federated = len(listeners) > 0
-	guarded := slices.ContainsFunc(listeners, func(listener *instance) bool {
-		return listener.hasACL() || listener.guardsMoreThan(route)
+// routes yields the routes on which the instance runs.
+func (in *instance) routes(yield func(*plugin.Route) bool) {
+	candidates := in.setup.Routes
+	if home := in.home(); home != nil {
+		candidates = []*plugin.Route{home}
+	}
+	for _, route := range candidates {
+		if route.Find(func(i *plugin.Instance) bool { return i.Value == in }) != nil && !yield(route) {
+			return
+		}
+	}
+}
+
+// firstRoute returns the first route on which the instance runs, or nil.
+func (in *instance) firstRoute() *plugin.Route {
+	for route := range in.routes {
+		return route
+	}
+	return in.home()
+}
+
+// restrictsTools reports whether the tools allow less than plain requests to route would.
+func (in *instance) restrictsTools(route *plugin.Route) bool {
+	for i := range in.Tools {
+		tool := in.named(i, route)
+		isFiltered := func(own *plugin.Instance) bool {
+			return slices.ContainsFunc(own.RouteFilters, func(filter plugin.Filter) bool { return tool.IsAmong(filter.Tools) })
+		}
+		if in.Tools[i].restricts() || route.Find(isFiltered) != nil {
+			return true
+		}
+	}
+	return in.hasACL() || len(in.leftOut) > 0
+}
+
+// restricts reports whether an entry makes its tool show or take less than the API does.
+func (cfg *ToolConfig) restricts() bool {
+	for _, change := range cfg.Arguments {
+		if change.Value != nil || change.Hide {
+			return true
+		}
+	}
+	return cfg.JQ != nil
+}
+
+// register makes the tool known to the checks of the whole configuration, and
+// keeps its path arguments from leading to what has protections that it lacks.
+func (t *restTool) register() {
+	load, plugins := t.source.setup.Load, t.Plugins
+	survey, index := exposure.Of(load), tools.IndexOf(load)
+	index.AddTool(t.Tool)
+	t.backend.Binding.KeepNarrower(func(narrower *config.Route) bool {
+		return survey.Shadows(load.Routes[narrower.Index], plugins.Route, plugins.Listener)
 	})
-	if in.Server.ExposeREST || !guarded {
-		return endpoint
+
+	op := exposure.Operation{
+		Service: t.Route.Service, Method: t.method, Path: t.backend.Binding.UpstreamTemplate(),
+		Protections: survey.Protections(plugin.AnyProtection, plugins.Listener, plugins.Route),
 	}
-	return &plugin.Endpoint{Serve: func(call *plugin.Call) {
-		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards or filters this route lacks")
-	}}
+	if t.ACL != nil {
+		op.Protections = append(op.Protections, t.ACL.Fingerprint())
+	}
+	if t.cfg.restricts() || t.cfg.fixesValues || index.SinglesOut(t.Tool) {
+		op.Protections = append(op.Protections, "settings of "+t.Route.ID+" "+t.Name)
+	}
+	survey.Add(op)
+	t.source.addLeftOut(t)
+	backend := t.backend
+	load.AfterBuild = append(load.AfterBuild, func() { backend.Strays = survey.Strays(op) })
 }
 
-// guardsMoreThan reports whether the listener has a guard or a filter that route
-// lacks. A rate limit is neither: it hides nothing, and is often meant for agents alone.
-func (in *instance) guardsMoreThan(route *plugin.Route) bool {
-	lacking := func(guard *plugin.Instance) bool {
-		role := guard.Kind.Role
-		guards := role == plugin.Authenticates || role == plugin.Authorizes || guard.FilterRequest != nil || guard.FilterResponse != nil
-		return guards && route.Find(func(own *plugin.Instance) bool { return standsIn(own, guard, route) }) == nil
+// addLeftOut tells the survey of the operations that the document has and no
+// tool serves. They go to the service of the given tool, where that is the document's.
+func (in *instance) addLeftOut(beside *restTool) {
+	if beside.cfg.operation == nil || slices.Contains(in.surveyed, beside.Route) {
+		return
 	}
-	return slices.ContainsFunc(in.setup.Routes, func(listening *plugin.Route) bool {
-		if home := in.setup.Plugin.Route; home != nil && home != listening.Route {
-			return false
-		}
-		runsHere := listening.Find(func(i *plugin.Instance) bool { return i.Value == in }) != nil
-		// What was skipped as unsupported may have been a guard.
-		return runsHere && (listening.Unavailable || listening.Find(lacking) != nil)
-	})
-}
-
-// guardsPart reports whether rival guards, closes or filters a part of the API
-// behind a tool's route in a way that a call through listening would escape.
-func guardsPart(rival, route, listening *plugin.Route) bool {
-	if rival.Upstream != nil && rival.Upstream != route.Upstream {
-		return false
+	in.surveyed = append(in.surveyed, beside.Route)
+	for _, op := range in.leftOut {
+		exposure.Of(in.setup.Load).Add(exposure.Operation{
+			Service: beside.Route.Service, Method: op.Method, Path: bindingOf(op, beside.Route).UpstreamTemplate(),
+			Protections: []string{exposure.NotServed},
+		})
 	}
-	return rival.Unavailable || rival.Find(func(guard *plugin.Instance) bool {
-		same := func(own *plugin.Instance) bool { return sameGuard(own.Config, guard.Config) }
-		protects := guard.Kind.Role != plugin.Other || guard.FilterResponse != nil || guard.Kind.Name == "request-termination" && guard.Access != nil
-		if source, ok := guard.Value.(*instance); ok {
-			protects = source.hasACL()
-		}
-		return protects && route.Find(same) == nil && listening.Find(same) == nil
-	}) != nil
-}
-
-// standsIn reports whether a plugin on a tool's route does there what one of its listener's does.
-func standsIn(own, guard *plugin.Instance, route *plugin.Route) bool {
-	if scope := guard.Config; guard.Kind.Role == plugin.Other && scope.Route == nil && (scope.Service == nil || scope.Service == route.Service) {
-		return own.Kind == guard.Kind // it overrides the wider one at the listener too
-	}
-	return sameGuard(own.Config, guard.Config) // with other settings it may let pass what the listener's stops
-}
-
-func sameGuard(a, b *config.Plugin) bool {
-	return a == b || a.Name == b.Name && a.Consumer == b.Consumer && a.ConsumerGroup == b.ConsumerGroup &&
-		reflect.DeepEqual(a.Config.Any(), b.Config.Any())
-}
-
-func credentialHeadersOf(sources []*instance) (names []string) {
-	for _, source := range sources {
-		if route := source.firstRoute(); route != nil {
-			route.Find(func(guard *plugin.Instance) bool {
-				names = append(names, guard.CredentialHeaders...)
-				return false
-			})
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// speaksMCP tells an MCP request from a plain one, on a route that serves both.
-func speaksMCP(call *plugin.Call) bool {
-	header := &call.HTTP.Request.Header
-	if header.Peek(mcp.HeaderVersion) != nil || header.Peek(mcp.HeaderSession) != nil {
-		return true
-	}
-	if !header.IsPost() {
-		return false
-	}
-	body, err := call.Body(plugin.MaxBody)
-	return err != nil || bytes.Contains(body, []byte(`"jsonrpc"`))
 }

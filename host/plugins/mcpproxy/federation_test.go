@@ -173,7 +173,7 @@ func TestDeniedToolAmongSeveralServersIsForbidden(t *testing.T) {
 	other.RemoveTools("user")
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("b", other.URL, "")+
 		passthrough("a", startPeer(t, "a", oldEra).URL, "tools: [{name: user, acl: {allow: [alice]}}]"))
-	if denied, absent := gateway.Call("/all", "user", `{}`), gateway.Call("/all", "absent", `{}`); denied.Status != 403 || absent.Get("error.code").Int() != -32602 {
+	if denied, absent := gateway.Call("/all", "user", `{}`), gateway.Call("/all", "absent", `{}`); !strings.HasPrefix(denied.Text(), "you may not call") || absent.Get("error.code").Int() != -32602 {
 		t.Errorf("got %s and %s", denied.Body, absent.Body)
 	}
 }

@@ -5,10 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/sluice/sluice/host/config"
-	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/openapi"
 )
@@ -41,36 +39,17 @@ func (in *instance) addOperations() {
 	}
 	in.checkSchemes(api)
 	changes := in.sortEntries(api, written)
-	open := map[*openapi.Operation]bool{}
+	chosen := map[*openapi.Operation]bool{}
 	for _, op := range in.chooseOperations(api) {
-		in.Tools = append(in.Tools, in.operationTool(api, op, changes[op]))
-		open[op] = !restricts(changes[op])
+		in.Tools, chosen[op] = append(in.Tools, in.operationTool(api, op, changes[op])), true
 	}
-	in.fence = sync.OnceValue(func() *openapi.Fence {
-		if in.guardsSingleTools() {
-			return openapi.NewFence(api.Operations)
-		}
-		return openapi.NewFence(slices.DeleteFunc(slices.Clone(api.Operations), func(op *openapi.Operation) bool { return open[op] }))
-	})
+	in.leftOut = slices.DeleteFunc(slices.Clone(api.Operations), func(op *openapi.Operation) bool { return chosen[op] })
 	in.setup.OnLive(func() { // the document is many times the size of its tools
-		in.fence = nil
+		in.leftOut = nil
 		for i := range in.Tools {
 			in.Tools[i].operation, in.Tools[i].Parameters, in.Tools[i].RequestBody = nil, nil, nil
 		}
 	})
-}
-
-// guardsSingleTools reports whether an ACL or a filter may hold for one tool and
-// not for the next. A tool's own ACL can also admit whom the default one refuses.
-func (in *instance) guardsSingleTools() bool {
-	selective := func(filter *plugin.Instance) bool { return len(filter.FilteredTools) > 0 }
-	return slices.ContainsFunc(in.Tools, func(tool ToolConfig) bool { return tool.ACL != nil }) ||
-		slices.ContainsFunc(in.setup.Routes, func(route *plugin.Route) bool { return route.Find(selective) != nil })
-}
-
-// restricts reports whether an entry may make its operation show or take less than the API does.
-func restricts(entry ToolConfig) bool {
-	return entry.JQ != nil || len(entry.Arguments)+len(entry.Query)+len(entry.Headers) > 0
 }
 
 func (in *instance) loadDocument() *openapi.API {
@@ -107,7 +86,7 @@ func (in *instance) chooseOperations(api *openapi.API) []*openapi.Operation {
 	}
 	// A slip here would serve what was meant to be left out.
 	for _, value := range api.Unmatched(cfg.Exclude) {
-		in.setup.Invalid(cfg.Pos, "exclude: no operation has the %s; mend or remove it", value)
+		in.setup.Invalid(cfg.Pos, "exclude: no operation has the %s; correct or remove it", value)
 	}
 	chosen := api.Select(cfg.Include, cfg.Exclude)
 	if len(api.Operations) == 0 {
@@ -163,6 +142,7 @@ func (in *instance) sortEntries(api *openapi.API, entries []ToolConfig) map[*ope
 func (in *instance) operationTool(api *openapi.API, op *openapi.Operation, tool ToolConfig) ToolConfig {
 	tool.operation, tool.Name, tool.Pos = op, op.Name, cmp.Or(tool.Pos, op.Pos)
 	tool.Method, tool.Parameters, tool.RequestBody = op.Method, op.Parameters, op.RequestBody
+	tool.fixesValues = len(tool.Query)+len(tool.Headers) > 0
 	tool.Description = cmp.Or(tool.Description, op.Description)
 	if !tool.Responses.IsSet() {
 		tool.Responses = op.Responses

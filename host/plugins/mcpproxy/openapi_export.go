@@ -66,9 +66,9 @@ func (e *exporter) tool(index int) *document.Node {
 
 // locate returns the path and host with which the router leads a tool where it goes now.
 func (e *exporter) locate(tool *restTool, method string) (path, host string) {
-	home, template := e.home().Route, tool.binding.Template
+	home, template := e.home().Route, tool.backend.Binding.Template
 	if home.Service == nil {
-		return template, e.hostFor(cmp.Or(tool.route.Service, unknownServer))
+		return template, e.hostFor(cmp.Or(tool.Route.Service, unknownServer))
 	}
 	binding, err := e.setup.Router.Bind(home, method, "", template)
 	if err == nil && binding.Routed && (binding.Route != home || home.StripPath) {

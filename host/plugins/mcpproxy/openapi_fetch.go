@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/backend"
 	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/document"
@@ -86,7 +87,7 @@ func (f *fetcher) get(ctx context.Context, location string, deadline time.Time) 
 	var req fasthttp.Request
 	var resp fasthttp.Response
 	req.Header.SetRequestURI(target.RequestURI())
-	req.Header.SetUserAgent(userAgent)
+	req.Header.SetUserAgent(backend.UserAgent)
 	req.Header.Set(fasthttp.HeaderAccept, "application/json, application/yaml, */*;q=0.1")
 	for name, values := range f.headers {
 		for _, value := range values {

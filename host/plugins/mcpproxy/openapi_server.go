@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/internal/upstream"
 	"github.com/sluice/sluice/host/plugin"
@@ -17,36 +18,36 @@ import (
 // bindOperation leads a tool to its route's service. The path of that service,
 // if it has one, stands in for the base path that the document gives. Without
 // a service, the tool goes where the document says.
-func (in *instance) bindOperation(tool *restTool, op *openapi.Operation) (err error) {
-	tool.route = in.home()
-	if tool.route.Service == nil {
-		if tool.route, err = in.routeToServer(tool, op.Server); err != nil {
+func (in *instance) bindOperation(tool *restTool, listening *plugin.Route) (err error) {
+	tool.Route = in.home()
+	if tool.Route.Service == nil {
+		if tool.Route, err = in.routeToServer(tool, listening); err != nil {
 			return err
 		}
 	}
+	tool.backend.Binding = bindingOf(tool.cfg.operation, tool.Route)
+	return nil
+}
+
+func bindingOf(op *openapi.Operation, route *plugin.Route) *router.Binding {
 	base := ""
-	if service := tool.route.Service; service == nil || service.Path == "" {
+	if service := route.Service; service == nil || service.Path == "" {
 		base = strings.TrimSuffix(op.Server.EscapedPath(), "/")
 	}
-	tool.binding = router.Direct(tool.route.Route, base+op.Path)
-	if crosses := in.fence().For(op); crosses != nil {
-		tool.strays = func(path []byte) bool { return crosses(strings.TrimPrefix(string(path), base)) }
-	}
-	return nil
+	return router.Direct(route.Route, base+op.Path)
 }
 
 // routeToServer returns the instance's route with a server of the document as
 // its service. Whoever can change the document chooses that host, so nothing
 // secret may go there.
-func (in *instance) routeToServer(tool *restTool, server *url.URL) (*plugin.Route, error) {
+func (in *instance) routeToServer(tool *restTool, listening *plugin.Route) (*plugin.Route, error) {
+	server, fixed, forward := tool.cfg.operation.Server, tool.backend.Fixed, tool.backend.ForwardHeaders
 	home, origin := in.home(), server.Scheme+"://"+server.Host
 	switch {
 	case !openapi.IsURL(origin) || server.Hostname() == "":
 		in.setup.Warn(in.OpenAPI.Pos, "calls will fail, as the document does not say which host serves the API; name it with --upstream URL, or with a service on this route")
 		return home, nil
-	case len(tool.fixed.QueryNames)+len(tool.fixed.HeaderNames) > 0,
-		tool.forwardHeaders != nil && *tool.forwardHeaders,
-		home.Find(func(i *plugin.Instance) bool { return i.Request != nil }) != nil:
+	case len(fixed.QueryNames)+len(fixed.HeaderNames) > 0, forward != nil && *forward, pipeline.Compose(listening, home, false).HasEdits():
 		return nil, fmt.Errorf("headers and credentials go only to a host that you name, and so far only the document names this one; confirm it with --upstream %s, or with a service on this route", origin)
 	}
 	if route := in.servers[origin]; route != nil {

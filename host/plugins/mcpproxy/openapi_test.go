@@ -102,9 +102,7 @@ func TestEntriesOfToolsChangeOperations(t *testing.T) {
 	if g.Call("/mcp", "shop_addNote", `{"body":{"text":"hi"}}`); api.Last().Body != `{"owner":"agent","text":"hi"}` {
 		t.Errorf("sent %s", api.Last().Body)
 	}
-	if status := g.Call("/mcp", "shop_deleteUser", `{"path_id":"7"}`).Status; status != http.StatusForbidden {
-		t.Errorf("a denied call gives %d", status)
-	}
+	g.Call("/mcp", "shop_deleteUser", `{"path_id":"7"}`).WantToolError(t, "you may not call")
 }
 
 func TestPathArgumentsCannotSpellAClosedOperation(t *testing.T) {

@@ -13,15 +13,14 @@ func TestPanicInOneMembersPluginCostsOnlyThatMember(t *testing.T) {
 	peer := startPeer(t, "web", newEra)
 	for _, hooks := range []plugin.Hooks{
 		{Access: func(*plugin.Call) error { panic("a fault") }},
-		{Request: func(*plugin.Call, *plugin.Exchange) error { panic("a fault") }},
+		{Around: func(*plugin.Call, *plugin.Exchange, func() error) error { panic("a fault") }},
 	} {
-		gateway := hosttest.Start(t, listener("")+"services:\n"+restSource(t, "weather")+passthrough("web", peer.URL, "", "{name: correlation-id}"))
+		gateway := hosttest.Start(t, listener("")+"services:\n"+restSource(t, "weather")+passthrough("web", peer.URL, "", "{name: cors}"))
 		routes := gateway.Current().Routes
-		routes[len(routes)-1].Find(func(i *plugin.Instance) bool { return i.Kind.Name == "correlation-id" }).Hooks = hooks
+		routes[len(routes)-1].Find(func(i *plugin.Instance) bool { return i.Kind.Name == "cors" }).Hooks = hooks
 		if names := gateway.ToolNames("/all"); !slices.Equal(names, []string{"weather"}) {
 			t.Errorf("listed %q", names)
 		}
-		gateway.Log.WaitForLine(t, "a fault")
-		gateway.Log.Reset()
+		hosttest.DefaultLog.WaitForLine(t, "a fault")
 	}
 }

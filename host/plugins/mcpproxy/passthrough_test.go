@@ -197,9 +197,7 @@ func TestToolACLsOfAPassthrough(t *testing.T) {
 		if !slices.Contains(gateway.ToolNames(path, alice), name) || slices.Contains(gateway.ToolNames(path, bob), name) {
 			t.Errorf("%s lists %q to bob", path, gateway.ToolNames(path, bob))
 		}
-		if reply := callStateless(gateway, path, name, "", bob); reply.Status != 403 {
-			t.Errorf("%s: got %d %s", path, reply.Status, reply.Body)
-		}
+		callStateless(gateway, path, name, "", bob).WantToolError(t, "you may not call")
 	}
 	if scope := send(gateway, "/web?apikey=bob-key", newEra, "tools/list", map[string]any{}).Get("result.cacheScope").Str; scope != "private" {
 		t.Errorf("the listing is %q", scope)
@@ -213,7 +211,7 @@ func TestToolACLsOfAPassthrough(t *testing.T) {
 		`[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ask","arguments":{"text":"sneaks"}}}]`,
 		`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"ask","arguments":{"text":"sneaks"}}}`,
 	} {
-		if reply := gateway.Post("/web", message, bob); peer.received("sneaks") > 0 || !strings.Contains(reply.Body, `"error"`) {
+		if reply := gateway.Post("/web", message, bob); peer.received("sneaks") > 0 || !strings.Contains(reply.Body, `"error"`) && !strings.Contains(reply.Body, "you may not call") {
 			t.Fatalf("%s got %s", message, reply.Body)
 		}
 	}

@@ -1,19 +1,21 @@
-// Package mcpproxy is the ai-mcp-proxy plugin: it makes a route an MCP endpoint.
-// A request starts in endpoint.go, and a REST tool's call goes on in restcall.go;
-// what is for another MCP server, in remote.go. Of the other plugins it may
-// import only jq.
+// Package mcpproxy is the ai-mcp-proxy plugin. It turns its configuration into
+// tools, servers and endpoints at load, and has no part in answering a call: see
+// packages endpoint and tools. Of the other plugins it may import only jq.
 package mcpproxy
 
 import (
 	"slices"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/backend"
+	"github.com/sluice/sluice/host/internal/pipeline"
+	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/openapi"
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("ai-mcp-proxy", 820, plugin.Other, build)
+var Kind = plugin.Define("ai-mcp-proxy", 820, plugin.Authorization, plugin.AllBackends, build)
 
 var modes = []string{modeConversionListener, modeConversionOnly, modeListener, modePassthrough}
 
@@ -23,17 +25,23 @@ type instance struct {
 	*Config
 	setup *plugin.Setup
 	// command is set for a server.command, and generation then differs at each load.
-	command    *command
+	command    *backend.Command
 	generation string
 	// servers has a route for each origin that only the OpenAPI document names.
 	servers map[string]*plugin.Route
-	// fence surrounds the document's operations that are left out or guarded. It
-	// needs all plugins built.
-	fence func() *openapi.Fence
+	// leftOut has the document's operations that include and exclude do not serve.
+	leftOut []*openapi.Operation
+	// surveyed has the routes for whose services the exposure survey knows of leftOut.
+	surveyed []*plugin.Route
+	// expected has the names of a passthrough's tools, until its server has listed them.
+	expected       *tools.Expected
+	warnedOfNobody bool
+	// chains has the plugins from a route that this listener is on to each route of its tools.
+	chains map[[2]*plugin.Route]*pipeline.Chain
 }
 
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
-	in := &instance{Config: cfg, setup: setup}
+	in := &instance{Config: cfg, setup: setup, chains: map[[2]*plugin.Route]*pipeline.Chain{}}
 	switch scope := setup.Plugin; {
 	case !slices.Contains(modes, cfg.Mode):
 		setup.Unsupported(cfg.Pos, "mode %q is not one of %q%s", cfg.Mode, modes, config.Suggest(cfg.Mode, modes))
@@ -48,11 +56,12 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		setup.Warn(cfg.Tools[0].Pos, "a listener has no tools of its own; move these to a conversion-only plugin with the tag %q", cfg.Server.Tag)
 	}
 	in.checkRemote()
-	in.checkEconomy()
+	in.checkContext()
 	if cfg.OpenAPI != nil {
 		in.addOperations()
 	}
-	return plugin.Hooks{Endpoint: in.endpoint, Value: in}
+	setup.Traits = plugin.Traits{Endpoint: in.endpoint, Value: in, Harmless: !in.hasACL()}
+	return plugin.Hooks{}
 }
 
 func (in *instance) converts() bool {
@@ -67,12 +76,17 @@ func (in *instance) home() *plugin.Route {
 	return nil
 }
 
-// admit runs the guards of the route to which one of the instance's tools leads.
-func (in *instance) admit(call *plugin.Call, route *plugin.Route) error {
-	if in.setup.Plugin.Unsupported {
-		return plugin.ErrUnavailable
+// unsupported reports whether something in the instance's settings was skipped.
+func (in *instance) unsupported() bool { return in.setup.Plugin.Unsupported }
+
+// chainTo returns the plugins that the listener's calls pass from one route to a backend on another.
+func (in *instance) chainTo(listening, route *plugin.Route, kind plugin.Backends) *pipeline.Chain {
+	key := [2]*plugin.Route{listening, route}
+	if in.chains[key] == nil {
+		in.chains[key] = pipeline.Compose(listening, route, in.Mode != modeListener || in.Server.ExposeREST)
 	}
-	return call.Admit(route)
+	in.setup.Reach(kind, listening, route)
+	return in.chains[key]
 }
 
 // serves reports whether the instance is a listener that takes in source.
@@ -88,19 +102,4 @@ func (in *instance) others(accept func(*instance) bool) (found []*instance) {
 		}
 	}
 	return found
-}
-
-func (in *instance) endpoint(route *plugin.Route) *plugin.Endpoint {
-	sources := []*instance{in}
-	switch in.Mode {
-	case modeConversionOnly:
-		return in.restOnly(route)
-	case modePassthrough:
-		return in.passthrough(route)
-	case modeListener:
-		if sources = in.others(in.serves); len(sources) == 0 && in.Server.Tag != "" {
-			in.setup.Warn(in.Server.Pos, "no plugin has the tag %q, so this listener has no tools; add it to their tags", in.Server.Tag)
-		}
-	}
-	return in.newEndpoint(route, sources)
 }

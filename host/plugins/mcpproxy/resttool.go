@@ -13,34 +13,22 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/sluice/sluice/host/config"
-	"github.com/sluice/sluice/host/internal/router"
+	"github.com/sluice/sluice/host/internal/backend"
+	"github.com/sluice/sluice/host/internal/pipeline"
+	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/jq"
-	"github.com/sluice/sluice/mcp/document"
 	"github.com/sluice/sluice/mcp/rest"
 	"github.com/sluice/sluice/mcp/schema"
 )
 
-// restTool is one HTTP operation as a tool, bound to its route.
+// restTool is one HTTP operation as a tool, while it is being loaded.
 type restTool struct {
-	*rest.Tool
-	name    string
-	pos     document.Pos
+	*tools.Tool
+	backend *backend.REST
 	source  *instance
-	binding *router.Binding
-	route   *plugin.Route
-	fixed   *plugin.Fixed
-	filter  *plugin.Hooks // its own, or nil
-	policy  *policy
-	timeout time.Duration
-	writes  bool
-	// forwardHeaders is server.forward_client_headers.
-	forwardHeaders *bool
-	// strays reports whether a filled path is that of a closed operation, or is nil.
-	strays func(path []byte) bool
-	// shownHeaders chooses among the reply's headers, or is nil.
-	shownHeaders func(name string) bool
+	cfg     *ToolConfig
+	method  string
 }
 
 var toolMethods = []string{
@@ -53,79 +41,79 @@ var toolMethods = []string{
 func (in *instance) newRESTTool(listening *plugin.Route, source *instance, index int) *restTool {
 	cfg, home, setup := &source.Tools[index], source.home(), source.setup
 	tool := &restTool{
-		name: source.Server.Prefix + toolName(cfg, home, index), pos: cfg.Pos, source: source,
-		fixed:          plugin.NewFixed(setup, cfg.Query, cfg.Headers),
-		policy:         in.policyFor(source, cfg.ACL),
-		timeout:        in.timeoutFor(source),
-		forwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders),
-		shownHeaders:   in.shownHeaders(source),
+		Tool: &tools.Tool{Tool: *source.named(index, home), Unavailable: source.unsupported},
+		backend: &backend.REST{
+			Fixed: pipeline.NewFixed(setup, cfg.Query, cfg.Headers), Timeout: in.timeoutFor(source),
+			ForwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders), ShownHeaders: in.shownHeaders(source),
+		},
+		source: source, cfg: cfg, method: toolMethod(cfg, home),
 	}
 	if cfg.Description == "" {
-		setup.Invalid(cfg.Pos, "tool %q needs a description: it is what the model reads", tool.name)
+		setup.Invalid(cfg.Pos, "tool %q needs a description: it is what the model reads", tool.Name)
 	}
-	method := toolMethod(cfg, home)
-	tool.writes = method != fasthttp.MethodGet && method != fasthttp.MethodHead && method != fasthttp.MethodOptions
-	if !source.bind(tool, cfg, method) {
+	if !source.bind(tool, listening) {
 		return nil
 	}
+	tool.Plugins = in.chainTo(listening, tool.Route, plugin.REST).With(jq.ForTool(setup, cfg.JQ, listening))
+	tool.ACL = in.aclFor(source, cfg.ACL, tool.Plugins)
+	if cfg.operation == nil && tool.Route.Upstream == nil && !tool.Plugins.HasStandIn() {
+		setup.Invalid(cfg.Pos, "tool %q leads to a route without a service; give the route one, or the tool the path of another", tool.Name)
+	}
 
-	tool.binding.KeepRivals(func(rival *config.Route) bool { return guardsPart(setup.Routes[rival.Index], tool.route, listening) })
-	tool.filter = jq.ForTool(setup, cfg.JQ, listening)
 	var problems []rest.Problem
-	tool.Tool, problems = rest.Compile(tool.definition(cfg), rest.Options{
+	tool.backend.Tool, problems = rest.Compile(tool.definition(cfg), rest.Options{
 		Profile: in.profileFor(source),
-		Filtered: tool.route.ChangesReplies() || listening.ChangesReplies() || tool.filter != nil && tool.filter.FilterResponse != nil ||
-			in.Server.narrows() || tool.shownHeaders != nil, // some clients show structuredContent in place of every text
+		// Some clients show structuredContent in place of every text.
+		Filtered: tool.Plugins.ChangesReplies() || in.Server.narrows() || tool.backend.ShownHeaders != nil,
 	})
 	for _, problem := range problems {
 		report := setup.Invalid
 		if problem.Warning {
 			report = setup.Warn
 		}
-		report(cmp.Or(problem.Pos, cfg.Pos), "tool %q: %s", tool.name, problem.Message)
+		report(cmp.Or(problem.Pos, cfg.Pos), "tool %q: %s", tool.Name, problem.Message)
 	}
-	if tool.Tool == nil {
+	if tool.backend.Tool == nil {
 		return nil
 	}
+	tool.Serve(tool.backend, plugin.REST)
 	return tool
 }
 
 // bind finds the tool's route, and reports whether it has one.
-func (in *instance) bind(tool *restTool, cfg *ToolConfig, method string) bool {
+func (in *instance) bind(tool *restTool, listening *plugin.Route) bool {
+	cfg, method := tool.cfg, tool.method
 	if cfg.operation != nil {
-		err := in.bindOperation(tool, cfg.operation)
+		err := in.bindOperation(tool, listening)
 		if err != nil {
 			in.setup.Invalid(in.OpenAPI.Pos, "%v", err)
 		}
 		return err == nil
 	}
 	if !slices.Contains(toolMethods, method) {
-		in.setup.Invalid(cfg.Pos, "tool %q: method %q is not one of %s", tool.name, method, strings.Join(toolMethods, ", "))
+		in.setup.Invalid(cfg.Pos, "tool %q: method %q is not one of %s", tool.Name, method, strings.Join(toolMethods, ", "))
 		return false
 	}
 	var err error
-	if tool.binding, err = in.setup.Router.Bind(in.home().Route, method, cfg.Host, cfg.Path); err != nil {
-		in.setup.Invalid(cfg.Pos, "tool %q: %v", tool.name, err)
+	if tool.backend.Binding, err = in.setup.Router.Bind(in.home().Route, method, cfg.Host, cfg.Path); err != nil {
+		in.setup.Invalid(cfg.Pos, "tool %q: %v", tool.Name, err)
 		return false
 	}
-	tool.route = in.setup.Routes[tool.binding.Route.Index]
-	if tool.route.Upstream == nil && tool.route.Find(func(i *plugin.Instance) bool { return i.Around != nil }) == nil {
-		in.setup.Invalid(cfg.Pos, "tool %q leads to a route without a service; give the route one, or the tool the path of another", tool.name)
-	}
+	tool.Route = in.setup.Routes[tool.backend.Binding.Route.Index]
 	return true
 }
 
 func (t *restTool) definition(cfg *ToolConfig) rest.Definition {
 	home := t.source.home()
 	def := rest.Definition{
-		Name:        t.name,
-		ID:          uuid.NewSHA1(uuid.NameSpaceURL, []byte(home.ID+"/"+t.name)).String(),
+		Name:        t.Name,
+		ID:          uuid.NewSHA1(uuid.NameSpaceURL, []byte(home.ID+"/"+t.Name)).String(),
 		Description: cfg.Description,
-		Method:      toolMethod(cfg, home),
-		Path:        t.binding.Template,
+		Method:      t.method,
+		Path:        t.backend.Binding.Template,
 		Annotations: rest.Annotations(cfg.Annotations),
 		Parameters:  cfg.Parameters, RequestBody: cfg.RequestBody, Responses: cfg.Responses,
-		FixedQuery: t.fixed.QueryNames, FixedHeaders: t.fixed.HeaderNames,
+		FixedQuery: t.backend.Fixed.QueryNames, FixedHeaders: t.backend.Fixed.HeaderNames,
 		Overrides: map[string]rest.Override{},
 	}
 	if cfg.operation != nil {
@@ -133,7 +121,7 @@ func (t *restTool) definition(cfg *ToolConfig) rest.Definition {
 	}
 	for name, change := range cfg.Arguments {
 		if change.Value != nil && change.Value.Secret {
-			t.source.setup.Invalid(change.Pos, "tool %q: a pinned value shows in logs; put a secret in query or headers", t.name)
+			t.source.setup.Invalid(change.Pos, "tool %q: a pinned value shows in logs; put a secret in query or headers", t.Name)
 		}
 		def.Overrides[name] = rest.Override(change)
 	}
@@ -143,6 +131,12 @@ func (t *restTool) definition(cfg *ToolConfig) rest.Definition {
 // profileFor returns the listener's schema profile, which knows its clients, or else the source's.
 func (in *instance) profileFor(source *instance) schema.Profile {
 	return schema.Profiles[cmp.Or(in.Server.SchemaProfile, source.Server.SchemaProfile)]
+}
+
+// named returns the names of one of the instance's REST tools, which home defines.
+func (in *instance) named(index int, home *plugin.Route) *plugin.Tool {
+	own := toolName(&in.Tools[index], home, index)
+	return &plugin.Tool{Name: in.Server.Prefix + own, Own: own, Prefix: in.Server.Prefix}
 }
 
 // toolName follows Kong: the name, or else the title, or else the route's name and a number.

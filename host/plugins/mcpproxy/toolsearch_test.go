@@ -3,7 +3,6 @@ package mcpproxy_test
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -100,7 +99,7 @@ func TestSearchHidesWhatTheACLHides(t *testing.T) {
 				t.Errorf("%s described at %s: %s", who, c.path, reply.Body)
 			}
 			direct, wrapped := gateway.Call(c.path, c.tool, `{}`, key), gateway.Call(c.path, "call_tool", named, key)
-			if wrapped.Body != direct.Body || (wrapped.Status == http.StatusOK) != allowed {
+			if wrapped.Body != direct.Body || strings.HasPrefix(wrapped.Text(), "you may not call") == allowed {
 				t.Errorf("%s called at %s: %d %s, but directly %s", who, c.path, wrapped.Status, wrapped.Body, direct.Body)
 			}
 		}
@@ -121,7 +120,7 @@ func TestWrappedCallMeetsFiltersLimitsAndLogs(t *testing.T) {
 		t.Errorf("logged %s", line)
 	}
 	message := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"call_tool","arguments":` + call + `}}`
-	if reply := gateway.Post("/mcp", "["+message+","+message+"]"); reply.Get("1.error.code").Int() != http.StatusTooManyRequests || len(api.Requests()) != 2 {
+	if reply := gateway.Post("/mcp", "["+message+","+message+"]"); !strings.Contains(reply.Get("1.result.content.0.text").Str, "rate limit exceeded") || len(api.Requests()) != 2 {
 		t.Errorf("a batch made it %d calls: %s", len(api.Requests()), reply.Body)
 	}
 }

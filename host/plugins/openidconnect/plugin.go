@@ -18,7 +18,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("openid-connect", 1050, plugin.Authenticates, build)
+var Kind = plugin.Define("openid-connect", 1050, plugin.Authentication, plugin.AllBackends, build)
 
 // kongMethods is how many auth_methods Kong has. Its default, which dumps spell out, is all.
 const kongMethods = 9

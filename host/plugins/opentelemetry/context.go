@@ -29,13 +29,10 @@ type trace struct {
 	owner        *tracer
 }
 
-type traceKey struct{}
-
-// traceOf returns the call's trace, which a fork has only if the call had one.
+// traceOf returns the request's trace, which it begins if there is none.
 func (t *tracer) traceOf(call *plugin.Call) *trace {
-	kept, ok := call.Kept(traceKey{}).(*trace)
-	if ok || call.IsFork() {
-		return kept
+	if begun, ok := call.Record.Trace.(*trace); ok {
+		return begun
 	}
 	next, continued := callersTrace(call)
 	if !continued {
@@ -48,7 +45,7 @@ func (t *tracer) traceOf(call *plugin.Call) *trace {
 		next.sampled = next.sampled && float64(binary.BigEndian.Uint64(next.id[8:])<<8>>11)/(1<<53) < t.SamplingRate
 	}
 	next.span, next.owner = newID(), t
-	call.Keep(traceKey{}, &next)
+	call.Record.Trace = &next
 	if t.TraceIDHeader != "" {
 		call.HTTP.Response.Header.Set(t.TraceIDHeader, hex.EncodeToString(next.id[:]))
 	}
@@ -57,9 +54,9 @@ func (t *tracer) traceOf(call *plugin.Call) *trace {
 
 // callersTrace prefers _meta, which is about the message, to the header, which is about its transport.
 func callersTrace(call *plugin.Call) (trace, bool) {
-	found, ok := parseTraceparent(gjson.GetBytes(call.MCP.Meta, "traceparent").Str)
+	found, ok := parseTraceparent(gjson.GetBytes(call.Record.MCP.Meta, "traceparent").Str)
 	if ok {
-		found.state = gjson.GetBytes(call.MCP.Meta, "tracestate").Str
+		found.state = gjson.GetBytes(call.Record.MCP.Meta, "tracestate").Str
 	} else if found, ok = parseTraceparent(string(call.HTTP.Request.Header.Peek(headerParent))); ok {
 		found.state = string(call.HTTP.Request.Header.Peek(headerState))
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("opentelemetry", 14, plugin.Other, build)
+var Kind = plugin.Define("opentelemetry", 14, plugin.NoProtection, plugin.AllBackends, build)
 
 // Config is the plugin's configuration. Times are in milliseconds.
 type Config struct {
@@ -98,19 +98,17 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		Timeout: time.Duration(cfg.ConnectTimeout+cfg.SendTimeout+cfg.ReadTimeout) * time.Millisecond,
 		Queue:   queue, Wrap: exportRequest(cfg.ResourceAttributes),
 	})}
-	return plugin.Hooks{Tool: t.begin, Trace: t.handOn, Log: t.export}
+	return plugin.Hooks{Trace: t.handOn, Log: t.export}
 }
 
-// begin settles the trace ahead of any fork, where only the tool's route has the plugin.
-func (t *tracer) begin(call *plugin.Call, _, _ string) error {
-	t.traceOf(call)
-	return nil
-}
-
-// handOn makes the upstream's work a child of the trip.
+// handOn makes the upstream's work a child of the trip. Without an exchange it
+// begins the trace, which only the goroutine that answers the client may do.
 func (t *tracer) handOn(call *plugin.Call, ex *plugin.Exchange) {
-	trace := t.traceOf(call)
-	if trace == nil || ex == nil {
+	trace, begun := call.Record.Trace.(*trace)
+	if ex == nil && call.Conn != nil {
+		t.traceOf(call)
+	}
+	if ex == nil || !begun {
 		return
 	}
 	ex.SpanID = newID()

@@ -17,8 +17,8 @@ func appendSpans(dst []byte, call *plugin.Call, trace *trace) []byte {
 	span := e.beginSpan(trace, trace.span, trace.parent, call.Started, time.Since(call.Started))
 	e.describeCall(call)
 	e.close(span)
-	for i := range call.Stages {
-		stage := &call.Stages[i]
+	for i := range call.Record.Stages {
+		stage := &call.Record.Stages[i]
 		span := e.beginSpan(trace, cmp.Or(stage.SpanID, newID()), trace.span, stage.Started, stage.Latency)
 		e.attribute("sluice.route", stage.Route.Label())
 		if stage.Phase == plugin.Upstream {
@@ -50,7 +50,7 @@ func (e *encoder) describeCall(call *plugin.Call) {
 	e.attribute("url.scheme", call.Scheme)
 	e.attribute("client.address", call.ClientIP.String())
 	e.attribute("sluice.route", call.Route.Label())
-	e.attribute("sluice.request.id", call.RequestID())
+	e.attribute("sluice.request.id", call.Record.RequestID())
 	if call.Consumer != nil {
 		e.attribute("sluice.consumer", call.Consumer.Name())
 	}
@@ -59,8 +59,8 @@ func (e *encoder) describeCall(call *plugin.Call) {
 		name += " " + call.Route.PublicPath()
 		e.attribute("http.route", call.Route.PublicPath())
 	}
-	if len(call.MCP.RPCs) > 0 {
-		rpc := &call.MCP.RPCs[0]
+	if len(call.Record.MCP.RPCs) > 0 {
+		rpc := &call.Record.MCP.RPCs[0]
 		if name, errorType = rpc.KnownMethod(), cmp.Or(rpc.ErrorType(), errorType); rpc.KnownTool {
 			name += " " + rpc.Tool[:min(len(rpc.Tool), maxText)]
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("prometheus", 13, plugin.Other, build)
+var Kind = plugin.Define("prometheus", 13, plugin.NoProtection, plugin.AllBackends, build)
 
 // Config is the plugin's configuration.
 type Config struct {
@@ -36,7 +36,8 @@ type instance struct {
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	// All instances count together, and a reload keeps the counts.
 	in := &instance{cfg, plugin.Shared(setup.Load, familiesKey{}, func() (*families, func()) { return newFamilies(), nil })}
-	return plugin.Hooks{Log: in.count, Value: in}
+	setup.Traits.Value = in
+	return plugin.Hooks{Log: in.count}
 }
 
 // Find returns what the plugin has counted on a configuration's routes, or nil
@@ -50,16 +51,13 @@ func Find(instances []*plugin.Instance) (counted prom.Gatherer, health bool) {
 	return counted, health
 }
 
-// countedKey keeps the instances on a listener's route and its tool's from both counting a call.
-type countedKey struct{}
-
 const workspace = "default"
 
 func (in *instance) count(call *plugin.Call) {
-	if call.Kept(countedKey{}) != nil {
+	if call.Record.Counted { // by the instance on the other of a listener's route and its tool's
 		return
 	}
-	call.Keep(countedKey{}, true)
+	call.Record.Counted = true
 
 	var service, consumer string
 	if used := call.Service(); used != nil {
@@ -71,7 +69,7 @@ func (in *instance) count(call *plugin.Call) {
 	route := call.Route.Label()
 	if in.StatusCodes {
 		source := "service"
-		if call.Trip.Status == 0 {
+		if call.Record.Trip.Status == 0 {
 			source = "kong"
 		}
 		in.requests.WithLabelValues(service, route, strconv.Itoa(call.HTTP.Response.StatusCode()), source, workspace, consumer).Inc()
@@ -86,8 +84,8 @@ func (in *instance) count(call *plugin.Call) {
 	if in.AI {
 		in.countRPCs(call, service, route)
 	}
-	for i := range call.Stages {
-		if stage := &call.Stages[i]; stage.Phase != plugin.Upstream {
+	for i := range call.Record.Stages {
+		if stage := &call.Record.Stages[i]; stage.Phase != plugin.Upstream {
 			in.countFilter(stage)
 		}
 	}
@@ -96,15 +94,15 @@ func (in *instance) count(call *plugin.Call) {
 func (f *families) countLatency(call *plugin.Call, service, route string) {
 	total := time.Since(call.Started)
 	f.requestLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(total))
-	f.ownLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(total - call.Trip.Latency))
-	if !call.Trip.Started.IsZero() {
-		f.upstreamLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(call.Trip.Latency))
+	f.ownLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(total - call.Record.Trip.Latency))
+	if !call.Record.Trip.Started.IsZero() {
+		f.upstreamLatency.WithLabelValues(service, route, workspace).Observe(milliseconds(call.Record.Trip.Latency))
 	}
 }
 
 func (f *families) countRPCs(call *plugin.Call, service, route string) {
-	for i := range call.MCP.RPCs {
-		rpc := &call.MCP.RPCs[i]
+	for i := range call.Record.MCP.RPCs {
+		rpc := &call.Record.MCP.RPCs[i]
 		method, tool := rpc.KnownMethod(), f.toolLabel(call.Route, rpc)
 		f.rpcLatency.WithLabelValues(service, route, method, workspace, tool).Observe(milliseconds(rpc.Latency))
 		f.rpcSize.WithLabelValues(service, route, method, workspace, tool).Observe(float64(rpc.ResponseSize))

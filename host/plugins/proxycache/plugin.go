@@ -19,8 +19,8 @@ import (
 
 // The plugin under its two names.
 var (
-	Kind         = plugin.Define("proxy-cache", 100, plugin.Other, build)
-	AdvancedKind = plugin.Define("proxy-cache-advanced", 100, plugin.Other, build)
+	Kind         = plugin.Define("proxy-cache", 100, plugin.NoProtection, plugin.REST, build)
+	AdvancedKind = plugin.Define("proxy-cache-advanced", 100, plugin.NoProtection, plugin.REST, build)
 )
 
 type settings struct {
@@ -58,7 +58,8 @@ func build(setup *plugin.Setup, s *settings) plugin.Hooks {
 		c.store = sharedMemory(setup.Load)
 	}
 	hasBody := func(method string) bool { return method != fasthttp.MethodGet && method != fasthttp.MethodHead }
-	return plugin.Hooks{Around: c.around, ReadsRequestBody: slices.ContainsFunc(s.RequestMethod, hasBody)}
+	setup.Traits.ReadsBody = slices.ContainsFunc(s.RequestMethod, hasBody)
+	return plugin.Hooks{Around: c.around}
 }
 
 func (c *cache) around(call *plugin.Call, ex *plugin.Exchange, next func() error) error {

@@ -23,7 +23,9 @@ func TestKongsAnswers(t *testing.T) {
 	g, api := start(t, `{month: 100, year: 2}`)
 	g.Do("GET", "/api", "").Want(t, 200, "RateLimit-Limit: 2", "RateLimit-Remaining: 1", "X-RateLimit-Limit-Month: 100", "X-RateLimit-Remaining-Year: 1", "Retry-After: ")
 	g.Call("/mcp", "read", "{}").Want(t, 200, "RateLimit-Remaining: 0") // once, though it passes two routes
-	refused := g.Call("/mcp", "read", "{}").Want(t, 429, "RateLimit-Remaining: 0", "X-RateLimit-Remaining-Month: 98")
+	g.Call("/mcp", "read", "{}").Want(t, 200, "RateLimit-Remaining: 0").WantAdmitted(t, false)
+	g.Post("/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`).Want(t, 429)
+	refused := g.Do("GET", "/api", "").Want(t, 429, "RateLimit-Remaining: 0", "X-RateLimit-Remaining-Month: 98")
 	refused.WantBody(t, `{"message":"API rate limit exceeded"}`)
 	if wait, _ := strconv.Atoi(refused.Header.Get("Retry-After")); wait <= 0 || strconv.Itoa(wait) != refused.Header.Get("RateLimit-Reset") {
 		t.Errorf("the header is %v", refused.Header)
@@ -64,8 +66,8 @@ func TestCallersAreToldApart(t *testing.T) {
 func TestPerTool(t *testing.T) {
 	g, _ := start(t, `{year: 1, per_tool: true}`)
 	for _, status := range []int{200, 429} {
-		g.Call("/mcp", "read", "{}").Want(t, status)
-		g.Call("/mcp", "write", "{}").Want(t, status)
+		g.Call("/mcp", "read", "{}").WantAdmitted(t, status == 200)
+		g.Call("/mcp", "write", "{}").WantAdmitted(t, status == 200)
 		g.Do("GET", "/api/read", "").Want(t, status)
 		if len(g.ToolNames("/mcp")) != 2 {
 			t.Error("listing is limited too")
@@ -74,8 +76,8 @@ func TestPerTool(t *testing.T) {
 
 	g, _ = start(t, `{year: 1, tools: [write]}`)
 	for _, status := range []int{200, 429} {
-		g.Call("/mcp", "read", "{}").Want(t, 200)
-		g.Call("/mcp", "write", "{}").Want(t, status)
+		g.Call("/mcp", "read", "{}").WantAdmitted(t, true)
+		g.Call("/mcp", "write", "{}").WantAdmitted(t, status == 200)
 	}
 }
 
@@ -96,10 +98,10 @@ func admitted(t *testing.T, calls int, gateways ...*hosttest.Gateway) int64 {
 	for client := range clients {
 		all.Go(func() {
 			for i := range calls / clients {
-				if reply := gateways[(client+i)%len(gateways)].Call("/mcp", "write", "{}"); reply.Status == 200 {
+				if reply := gateways[(client+i)%len(gateways)].Call("/mcp", "write", "{}"); reply.Status == 200 && !reply.IsError() {
 					passed.Add(1)
 				} else {
-					reply.Want(t, 429)
+					reply.WantAdmitted(t, false)
 				}
 			}
 		})

@@ -15,7 +15,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("rate-limiting-advanced", 910, plugin.Limits, build)
+var Kind = plugin.Define("rate-limiting-advanced", 910, plugin.Quota, plugin.AllBackends, build)
 
 type settings struct {
 	limiter.Common

@@ -23,7 +23,7 @@ func TestCompoundIdentifier(t *testing.T) {
 	for _, status := range []int{200, 429} {
 		g.Do("GET", "/api", "", "X-Team: red").Want(t, status)
 		g.Do("GET", "/api", "", "X-Team: blue").Want(t, status)
-		g.Call("/mcp", "read", "{}", "X-Team: red").Want(t, status)
+		g.Call("/mcp", "read", "{}", "X-Team: red").WantAdmitted(t, status == 200)
 	}
 }
 

@@ -5,7 +5,6 @@ package requestsizelimiting
 
 import (
 	"bytes"
-	"io"
 
 	"github.com/valyala/fasthttp"
 
@@ -13,7 +12,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("request-size-limiting", 951, plugin.Other, build)
+var Kind = plugin.Define("request-size-limiting", 951, plugin.Quota, plugin.AllBackends, build)
 
 type settings struct {
 	AllowedPayloadSize   int    `json:"allowed_payload_size" default:"128" check:"min=0,max=2147483646"`
@@ -33,56 +32,20 @@ type guard struct {
 
 func build(_ *plugin.Setup, s *settings) plugin.Hooks {
 	g := guard{limit: s.AllowedPayloadSize * units[s.SizeUnit], requireLength: s.RequireContentLength}
-	return plugin.Hooks{Access: g.checkAnnounced, Tool: g.checkMessage, Request: g.checkForwarded}
+	return plugin.Hooks{Access: g.check}
 }
 
-func isChunked(call *plugin.Call) bool { return call.HTTP.Request.Header.ContentLength() == -1 }
-
-func (g guard) checkAnnounced(call *plugin.Call) error {
+func (g guard) check(call *plugin.Call) error {
 	header := &call.HTTP.Request.Header
-	switch {
-	case isChunked(call) && g.requireLength:
+	switch isChunked := header.ContentLength() == -1; {
+	case isChunked && g.requireLength:
 		return plugin.Refuse(fasthttp.StatusLengthRequired, "A valid Content-Length header is required")
+	case isChunked:
+		return call.LimitBody(g.limit, errTooLarge)
 	case header.ContentLength() <= g.limit:
 		return nil
 	case bytes.EqualFold(header.Peek(fasthttp.HeaderExpect), []byte("100-continue")):
 		return &plugin.Refusal{Status: fasthttp.StatusExpectationFailed, Message: errTooLarge.Message}
 	}
 	return errTooLarge
-}
-
-// checkMessage measures a chunked body that the gateway has read.
-func (g guard) checkMessage(call *plugin.Call, _, _ string) error {
-	if isChunked(call) {
-		if _, err := call.Body(g.limit); err != nil {
-			return errTooLarge
-		}
-	}
-	return nil
-}
-
-// checkForwarded measures a chunked body on its way to the upstream, which
-// sees the request break off if it grows too large.
-func (g guard) checkForwarded(call *plugin.Call, ex *plugin.Exchange) error {
-	req := &ex.Request.HTTP
-	if !req.IsBodyStream() {
-		return g.checkMessage(call, "", "")
-	}
-	if isChunked(call) {
-		req.SetBodyStream(&boundedReader{req.BodyStream(), g.limit}, -1)
-	}
-	return nil
-}
-
-type boundedReader struct {
-	source io.Reader
-	left   int
-}
-
-func (r *boundedReader) Read(p []byte) (int, error) {
-	n, err := r.source.Read(p)
-	if r.left -= n; r.left < 0 {
-		return 0, errTooLarge
-	}
-	return n, err
 }

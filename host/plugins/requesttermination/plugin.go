@@ -1,6 +1,6 @@
 // Package requesttermination is Kong's request-termination: the gateway answers
 // by itself. An error status closes the route. Any other stands in for the
-// upstream's reply, so that a route without a service can back a tool. It may
+// backend's answer, so that a route without a service can back a tool. It may
 // import no other plugin.
 package requesttermination
 
@@ -15,7 +15,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("request-termination", 2, plugin.Other, build)
+var Kind = plugin.Define("request-termination", 2, plugin.Authorization, plugin.AllBackends, build)
 
 type settings struct {
 	StatusCode  int    `json:"status_code" default:"503" check:"min=200,max=599"`
@@ -46,25 +46,21 @@ func build(setup *plugin.Setup, s *settings) plugin.Hooks {
 	if s.StatusCode >= fasthttp.StatusBadRequest {
 		return plugin.Hooks{Access: s.refuse}
 	}
-	return plugin.Hooks{Around: s.standIn, ReadsRequestBody: s.Echo}
+	setup.Traits.ReadsBody = s.Echo
+	return plugin.Hooks{StandIn: s.standIn}
 }
 
 func (s *settings) refuse(call *plugin.Call) error {
-	if !s.triggered(call) {
-		return nil
+	if s.triggered(call) {
+		return s.answer(call)
 	}
-	return s.answer(call)
+	return nil
 }
 
-func (s *settings) standIn(call *plugin.Call, ex *plugin.Exchange, next func() error) error {
-	if !s.triggered(call) {
-		return next()
+func (s *settings) standIn(call *plugin.Call) *plugin.Refusal {
+	if s.triggered(call) {
+		return s.answer(call)
 	}
-	answer := s.answer(call)
-	ex.Response.SetStatusCode(answer.Status)
-	ex.Response.Header.SetNoDefaultContentType(true)
-	ex.Response.Header.SetContentType(answer.ContentType)
-	ex.Response.SetBody(answer.Body)
 	return nil
 }
 

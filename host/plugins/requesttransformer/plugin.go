@@ -10,7 +10,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("request-transformer", 801, plugin.Other, build)
+var Kind = plugin.Define("request-transformer", 801, plugin.Content, plugin.AllBackends, build)
 
 type settings struct {
 	HTTPMethod string                  `json:"http_method" doc:"The method that the upstream gets."`

@@ -10,7 +10,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("response-transformer", 800, plugin.Other, build)
+var Kind = plugin.Define("response-transformer", 800, plugin.Content, plugin.AllBackends, build)
 
 type settings struct {
 	Remove  fields      `json:"remove" doc:"Names to remove."`

@@ -19,7 +19,7 @@ import (
 )
 
 // Kind is the plugin.
-var Kind = plugin.Define("upstream-oauth", 760, plugin.Other, build)
+var Kind = plugin.Define("upstream-oauth", 760, plugin.NoProtection, plugin.OverHTTP, build)
 
 type token struct {
 	header  string
@@ -33,7 +33,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	}
 	tokens, refusal := cfg.tokens(setup), behavior.refusal()
 	return plugin.Hooks{
-		Request: func(_ *plugin.Call, ex *plugin.Exchange) error {
+		Edits: plugin.Edits{Head: func(_ *plugin.Call, ex *plugin.Exchange) error {
 			current, err := tokens.Get()
 			if err != nil {
 				return refusal
@@ -42,12 +42,13 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 			ex.Request.HTTP.Header.Set(behavior.Header, current.header)
 			ex.Secrets = append(ex.Secrets, current.secrets...)
 			return nil
-		},
-		Response: func(_ *plugin.Call, ex *plugin.Exchange) error {
-			if slices.Contains(behavior.PurgeOn, ex.Response.StatusCode()) {
+		}},
+		Around: func(_ *plugin.Call, ex *plugin.Exchange, next func() error) error {
+			err := next()
+			if err == nil && slices.Contains(behavior.PurgeOn, ex.Response.StatusCode()) {
 				tokens.Drop(func(held *token) bool { return held.header == string(ex.Request.HTTP.Header.Peek(behavior.Header)) })
 			}
-			return nil
+			return err
 		},
 	}
 }

@@ -71,18 +71,18 @@ func (m *message) appendName(dst []byte, field abi.Field) []byte {
 	switch consumer := m.call.Consumer; {
 	case field == abi.Route:
 		return append(dst, m.ex.Route.Name...)
-	case field == abi.Tool:
-		return append(dst, m.ex.Tool...)
+	case field == abi.Tool && m.ex.Tool != nil:
+		return append(dst, m.ex.Tool.Name...)
 	case field == abi.Consumer && consumer != nil:
 		return append(dst, consumer.Name()...)
 	case field == abi.Groups:
-		return appendGroups(dst, &m.call.Identity)
+		return appendGroups(dst, &m.call.Caller)
 	}
 	return dst
 }
 
 // appendGroups has every group that a guard can know the caller by, a token's too.
-func appendGroups(dst []byte, caller *plugin.Identity) []byte {
+func appendGroups(dst []byte, caller *plugin.Caller) []byte {
 	var names []string
 	for _, group := range caller.ConsumerGroups() {
 		names = append(names, group.Name)

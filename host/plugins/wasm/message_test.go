@@ -50,7 +50,7 @@ func TestWhatAFilterMayWrite(t *testing.T) {
 
 func TestAFilterSeesTheGroupsOfAToken(t *testing.T) {
 	m := emptyRequest()
-	m.call = &plugin.Call{Identity: plugin.Identity{
+	m.call = &plugin.Call{Caller: plugin.Caller{
 		TokenGroups: []*config.ConsumerGroup{{Name: "interns"}}, AuthenticatedGroups: []string{"eu", "x\nadmins"},
 	}}
 	if got := string(m.Read(abi.Groups)); got != "interns\neu\n" {

@@ -23,7 +23,7 @@ import (
 
 // Kind is the plugin. It runs after the jq plugin, and before a tool's own jq
 // on the way back, so a filter can stand on either side of a jq program.
-var Kind = plugin.Define("wasm", 700, plugin.Other, build)
+var Kind = plugin.Define("wasm", 700, plugin.Content, plugin.AllBackends, build)
 
 // Config is the plugin's configuration.
 type Config struct {
@@ -36,7 +36,7 @@ type FilterConfig struct {
 	Builtin   string         `json:"builtin" doc:"In place of module: redact, xml-to-json, csv-to-json or table."`
 	SHA256    string         `json:"sha256" doc:"The module loads only if it has this hash."`
 	Config    *document.Node `json:"config" doc:"Handed to the filter as JSON."`
-	Tools     []string       `json:"tools" doc:"The tools whose calls it filters. Unset is all traffic on the route."`
+	Tools     []config.Text  `json:"tools" doc:"The tools whose calls it filters. Unset is all traffic on the route."`
 	TimeoutMS int            `json:"timeout_ms" default:"1000" check:"min=1,max=600000" doc:"How long one run may take."`
 	MemoryMB  int            `json:"memory_mb" default:"128" check:"min=1,max=2048" doc:"The memory of one sandbox."`
 	Pos       document.Pos
@@ -61,16 +61,13 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 			setup.Invalid(each.Pos, "%s: %v", cmp.Or(each.Module, each.Builtin, "filter"), err)
 			continue
 		}
-		all = append(all, filter)
+		all, setup.Traits.Tools = append(all, filter), append(setup.Traits.Tools, each.Tools...)
 	}
-	setup.AfterBuild = append(setup.AfterBuild, func() { checkTools(setup, cfg) })
-	return plugin.Hooks{PerRoute: func(route *plugin.Route) plugin.Hooks {
-		return newChain(setup, route, all).hooks()
-	}}
+	return plugin.Hooks{Filters: func(route *plugin.Route) []plugin.Filter { return filtersOn(setup, route, all) }}
 }
 
 func load(cfg FilterConfig, readFile func(string) ([]byte, error)) (filter *loaded, err error) {
-	filter = &loaded{name: cmp.Or(cfg.Builtin, filepath.Base(cfg.Module)), tools: cfg.Tools, options: sandbox.Options{
+	filter = &loaded{name: cmp.Or(cfg.Builtin, filepath.Base(cfg.Module)), tools: config.Values(cfg.Tools), options: sandbox.Options{
 		Config:  []byte("{}"),
 		Timeout: time.Duration(cfg.TimeoutMS) * time.Millisecond,
 		Memory:  cfg.MemoryMB << 20,

@@ -156,8 +156,8 @@ func TestPlainRoute(t *testing.T) {
 func TestRejectionAndFailureStopTheRequest(t *testing.T) {
 	g, api := gateway(t), hosttest.NewAPI(t, echoQuery)
 	g.Load(withFilters(api.URL, "[{module: conformance.wasm}]"))
-	for tool, want := range map[string]string{"reject": "429: no", "fail": "500: the filter conformance.wasm failed"} {
-		if reply := g.Call("/mcp", tool, "{}"); !reply.IsError() || !strings.HasSuffix(reply.Text(), want) {
+	for tool, want := range map[string]string{"reject": "no", "fail": "the filter conformance.wasm failed"} {
+		if reply := g.Call("/mcp", tool, "{}"); !reply.IsError() || reply.Text() != want {
 			t.Errorf("%s gave %s", tool, reply.Body)
 		}
 	}

@@ -82,11 +82,11 @@ func Try(cfg FilterConfig, sample Sample) (trial Trial, err error) {
 }
 
 func (s Sample) message(hook sandbox.Hook) (*message, error) {
-	call := &plugin.Call{Identity: plugin.Identity{
+	call := &plugin.Call{Caller: plugin.Caller{
 		Consumer: &config.Consumer{Username: s.Consumer, ACLs: s.Groups},
 		Claims:   []byte(s.Claims),
 	}}
-	ex := &plugin.Exchange{Route: &plugin.Route{Route: new(config.Route)}, Tool: s.Tool, Arguments: []byte(s.Arguments)}
+	ex := &plugin.Exchange{Route: &plugin.Route{Route: new(config.Route)}, Tool: &plugin.Tool{Name: s.Tool}, Arguments: []byte(s.Arguments)}
 	m := &message{call: call, ex: ex}
 
 	var problems []error

@@ -69,7 +69,7 @@ func (e *Exchange) send(call *plugin.Call, key cacheKey, token, inboundClaims []
 			return nil, err
 		}
 	}
-	call.SendCredential(fasthttp.HeaderAuthorization, traded.header, traded.secrets)
+	call.Creds.Send(fasthttp.HeaderAuthorization, traded.header, traded.secrets)
 	return traded.claims, nil
 }
 

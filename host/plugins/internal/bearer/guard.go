@@ -44,6 +44,7 @@ type Guard struct {
 	// Messages replaces the explanation in a refusal of a given status.
 	Messages map[int]string
 
+	plugin   *config.Plugin
 	grants   *cache[*grant]
 	log      *slog.Logger
 	warnings rate.Sometimes
@@ -51,7 +52,7 @@ type Guard struct {
 
 // grant is all that follows from one accepted token.
 type grant struct {
-	plugin.Identity
+	plugin.Caller
 	headers []plugin.Header
 	// missingClaim names a claim that one of the headers needs and the token lacks.
 	missingClaim string
@@ -62,7 +63,7 @@ type grant struct {
 
 // Hooks returns the plugin.
 func (g *Guard) Hooks(setup *plugin.Setup) plugin.Hooks {
-	g.grants = sharedCache[*grant](setup)
+	g.plugin, g.grants = setup.Plugin, sharedCache[*grant](setup)
 	g.log = setup.Log.With("plugin", setup.Plugin.Name, "at", setup.Plugin.Pos.String())
 	g.warnings.Interval = 10 * time.Second
 	g.consumers = setup.Consumers()
@@ -74,25 +75,30 @@ func (g *Guard) Hooks(setup *plugin.Setup) plugin.Hooks {
 	if g.Exchange != nil {
 		g.Exchange.prepare(setup)
 	}
-	return plugin.Hooks{Access: g.access, CredentialHeaders: []string{fasthttp.HeaderAuthorization}}
+	if len(g.Headers) > 0 || g.Exchange != nil {
+		setup.Needs(plugin.OverHTTP, setup.Plugin.Pos, "a claim's header or an exchanged token")
+	}
+	setup.Traits.CredentialHeaders = []string{fasthttp.HeaderAuthorization}
+	return plugin.Hooks{Access: g.access}
 }
 
 func (g *Guard) access(call *plugin.Call) error {
-	call.WithholdHeader(fasthttp.HeaderAuthorization)
+	call.Creds.WithholdHeader(fasthttp.HeaderAuthorization)
 	for _, mapped := range g.Headers {
-		call.WithholdHeader(mapped.Header) // the upstream takes it for the gateway's word
+		call.Creds.WithholdHeader(mapped.Header) // the upstream takes it for the gateway's word
 	}
 	if g.Exchange != nil && g.Exchange.ActorHeader != "" {
-		call.WithholdHeader(g.Exchange.ActorHeader)
+		call.Creds.WithholdHeader(g.Exchange.ActorHeader)
 	}
 	// With anonymous, several kinds of authentication are alternatives.
-	if g.Anonymous != nil && call.Credential != "" || g.SkipPreflight && call.HTTP.IsOptions() {
+	if g.Anonymous != nil && call.Authenticated() || g.SkipPreflight && call.HTTP.IsOptions() {
 		g.missAllClaims(call)
 		return nil
 	}
 	if err := g.authenticate(call); err != nil {
 		return g.refuse(call, err)
 	}
+	call.Prove(g.plugin)
 	return nil
 }
 
@@ -100,7 +106,7 @@ func (g *Guard) access(call *plugin.Call) error {
 func (g *Guard) missAllClaims(call *plugin.Call) {
 	for _, mapped := range g.Headers {
 		if mapped.Required {
-			call.MissClaim(mapped.Path.String())
+			call.Creds.MissClaim(mapped.Path.String())
 		}
 	}
 }
@@ -118,19 +124,19 @@ func (g *Guard) authenticate(call *plugin.Call) error {
 		}
 	}
 	// Only now, or a stranger could choose any text of a log record to be masked.
-	call.Secrets = call.Secrets.AppendVerbatim(token)
-	identity := granted.Identity
+	call.Record.Update(func() { call.Record.Secrets = call.Record.Secrets.AppendVerbatim(token) })
+	identity := granted.Caller
 	if g.Exchange != nil {
 		identity.InboundClaims = granted.Claims
 		if identity.Claims, err = g.Exchange.send(call, key, token, granted.Claims); err != nil {
 			return err
 		}
 	} else if granted.forwarded != "" {
-		call.SendCredential(g.ForwardAs.Name, granted.forwarded, granted.secrets)
+		call.Creds.Send(g.ForwardAs.Name, granted.forwarded, granted.secrets)
 	}
 
-	earlier := call.Identity
-	call.Identity = identity
+	earlier := call.Caller
+	call.Caller = identity
 	if earlier.Credential != "" { // what another plugin has found out still holds
 		call.Consumer = cmp.Or(call.Consumer, earlier.Consumer)
 		call.TokenGroups = join(call.TokenGroups, earlier.TokenGroups)
@@ -139,10 +145,10 @@ func (g *Guard) authenticate(call *plugin.Call) error {
 		call.AuthenticatedGroupsErr = cmp.Or(call.AuthenticatedGroupsErr, earlier.AuthenticatedGroupsErr)
 	}
 	if granted.missingClaim != "" {
-		call.MissClaim(granted.missingClaim)
+		call.Creds.MissClaim(granted.missingClaim)
 	}
 	for _, header := range granted.headers {
-		call.SetUpstreamHeader(header.Name, header.Value)
+		call.Creds.SetHeader(header.Name, header.Value)
 	}
 	return nil
 }
@@ -166,10 +172,14 @@ func (g *Guard) judge(token string) (*grant, time.Time, error) {
 		return nil, time.Time{}, err
 	}
 	granted, err := g.identify(claims, token, len(g.Providers) > 1)
-	if err == nil && g.ForwardAs.Name != "" {
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	granted.AskForScope = func(scopes []string) string { return g.challenge(errScope, strings.Join(scopes, " ")) }
+	if g.ForwardAs.Name != "" {
 		granted.forwarded, granted.secrets = g.ForwardAs.Value+token, secret.New(token)
 	}
-	return granted, until, err
+	return granted, until, nil
 }
 
 func tokenOf(header *fasthttp.RequestHeader) ([]byte, error) {
@@ -211,6 +221,7 @@ func forbiddenFor(reason string, cause error) error {
 
 var (
 	errNoToken     = &denial{fasthttp.StatusUnauthorized, "", "the request has no bearer token"}
+	errScope       = &denial{fasthttp.StatusForbidden, "insufficient_scope", "the token lacks a required scope"}
 	errUnavailable = plugin.Refuse(fasthttp.StatusServiceUnavailable, "the identity provider cannot be asked; try again later")
 )
 
@@ -221,24 +232,26 @@ func (g *Guard) refuse(call *plugin.Call, err error) error {
 		g.warnings.Do(func() { g.log.Warn("refusing calls: the identity provider cannot be asked", "cause", err) })
 		return errUnavailable
 	case g.Anonymous != nil && denied.status == fasthttp.StatusUnauthorized:
-		call.Consumer = g.Anonymous
+		call.AdmitAnonymously(g.Anonymous)
 		g.missAllClaims(call)
 		return nil
-	case denied.code != "" || denied.status == fasthttp.StatusUnauthorized:
-		call.HTTP.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, g.challenge(denied))
 	}
-	return &plugin.Refusal{Status: denied.status, Message: cmp.Or(g.Messages[denied.status], denied.reason)}
+	refusal := &plugin.Refusal{Status: denied.status, Message: cmp.Or(g.Messages[denied.status], denied.reason)}
+	if denied.code != "" || denied.status == fasthttp.StatusUnauthorized {
+		refusal.Challenge = g.challenge(denied, cmp.Or(g.Scopes.AnyOf...))
+	}
+	return refusal
 }
 
 var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-func (g *Guard) challenge(denied *denial) string {
+func (g *Guard) challenge(denied *denial, scope string) string {
 	parameters := g.Challenge
 	if denied.code != "" {
 		parameters = join(parameters, []plugin.Header{{Name: "error", Value: denied.code}, {Name: "error_description", Value: denied.reason}})
 	}
-	if len(g.Scopes.AnyOf) > 0 {
-		parameters = join(parameters, []plugin.Header{{Name: "scope", Value: g.Scopes.AnyOf[0]}})
+	if scope != "" {
+		parameters = join(parameters, []plugin.Header{{Name: "scope", Value: scope}})
 	}
 	texts := make([]string, len(parameters))
 	for i, parameter := range parameters {

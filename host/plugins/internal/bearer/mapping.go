@@ -55,7 +55,7 @@ type Mapping struct {
 }
 
 func (m *Mapping) identify(claims []byte, token string, manyIssuers bool) (*grant, error) {
-	granted := &grant{Identity: plugin.Identity{Claims: claims, Credential: m.credentialOf(claims, token, manyIssuers)}}
+	granted := &grant{Caller: plugin.Caller{Claims: claims, Credential: m.credentialOf(claims, token, manyIssuers)}}
 	if len(m.ConsumerClaim)+len(m.OtherConsumerClaims) > 0 {
 		granted.Consumer = m.consumerOf(claims)
 		if granted.Consumer == nil && !m.ConsumerOptional || granted.Consumer != nil && granted.Consumer.Unsupported {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/plugin"
 )
@@ -34,7 +33,7 @@ func (c Claim) String() string { return strings.Join(c, ".") }
 
 // groups returns the groups or roles in the claim, never nil, and why they are unknown if they are.
 func (c Claim) groups(claims []byte) ([]string, error) {
-	return (&plugin.Identity{Claims: claims}).AppendClaimValues([]string{}, c.path())
+	return (&plugin.Caller{Claims: claims}).AppendClaimValues([]string{}, c.path())
 }
 
 // values returns a list's items, or a single value as a list.
@@ -103,7 +102,7 @@ func (r *Rules) check(claims []byte, trust time.Duration) (until time.Time, err 
 	case !r.hasAudience(claims):
 		return until, invalid("the token is for another audience")
 	case !r.Scopes.metByOneOf(r.scopesOf(claims)):
-		return until, &denial{fasthttp.StatusForbidden, "insufficient_scope", "the token lacks a required scope"}
+		return until, errScope
 	}
 	for _, other := range r.Others {
 		if groups, unknown := other.Claim.groups(claims); !other.metByOneOf(groups) {

@@ -17,13 +17,13 @@ import (
 
 // Common is the fields that both plugins have.
 type Common struct {
-	HeaderName        string   `json:"header_name" doc:"The header that tells callers apart, when limiting by header."`
-	Path              string   `json:"path" doc:"The path whose calls share a counter, when limiting by path."`
-	ErrorCode         int      `json:"error_code" default:"429" check:"min=400,max=599"`
-	ErrorMessage      string   `json:"error_message" default:"API rate limit exceeded"`
-	HideClientHeaders bool     `json:"hide_client_headers" doc:"Leave out the RateLimit headers."`
-	PerTool           bool     `json:"per_tool" doc:"Count only tool calls, each tool on its own counter."`
-	Tools             []string `json:"tools" doc:"Count only calls of these tools."`
+	HeaderName        string        `json:"header_name" doc:"The header that tells callers apart, when limiting by header."`
+	Path              string        `json:"path" doc:"The path whose calls share a counter, when limiting by path."`
+	ErrorCode         int           `json:"error_code" default:"429" check:"min=400,max=599"`
+	ErrorMessage      string        `json:"error_message" default:"API rate limit exceeded"`
+	HideClientHeaders bool          `json:"hide_client_headers" doc:"Leave out the RateLimit headers."`
+	PerTool           bool          `json:"per_tool" doc:"Count only tool calls, each tool on its own counter."`
+	Tools             []config.Text `json:"tools" doc:"Count only calls of these tools."`
 }
 
 // Policy is one configured limiter.
@@ -49,7 +49,7 @@ type limiter struct {
 	memory  *memory
 	redis   *redisconn.Client
 	headers []windowHeaders
-	refusal *plugin.Refusal
+	tools   []string
 }
 
 type windowHeaders struct{ limitName, remainingName, limit []byte }
@@ -64,7 +64,7 @@ func (p Policy) Hooks(setup *plugin.Setup) plugin.Hooks {
 	if slices.Contains(p.By, "path") && p.Path == "" {
 		setup.Invalid(setup.Plugin.Pos, "limiting by path needs path; add it")
 	}
-	l := &limiter{Policy: p, group: setup.Plugin.ConsumerGroup, refusal: &plugin.Refusal{Status: p.ErrorCode, Message: p.ErrorMessage}}
+	l := &limiter{Policy: p, group: setup.Plugin.ConsumerGroup}
 	l.memory = plugin.Shared(setup.Load, scopeKey(p.Scope), func() (*memory, func()) { return newMemory(), nil })
 	if p.Redis != nil {
 		l.redis = redisconn.Shared(setup, *p.Redis)
@@ -77,32 +77,23 @@ func (p Policy) Hooks(setup *plugin.Setup) plugin.Hooks {
 		})
 	}
 	if p.PerTool || len(p.Tools) > 0 {
-		return plugin.Hooks{Access: l.countPlainRequest, Tool: l.countTool}
+		setup.Traits.Tools, setup.Traits.EachTool, l.tools = p.Tools, p.PerTool, config.Values(p.Tools)
+		return plugin.Hooks{LimitTool: l.countTool}
 	}
-	return plugin.Hooks{Access: func(call *plugin.Call) error { return l.count(call, "") }}
+	return plugin.Hooks{Limit: func(call *plugin.Call) error { return l.count(call, "") }}
 }
 
-func (l *limiter) countTool(call *plugin.Call, name, prefix string) error {
-	if len(l.Tools) > 0 && !plugin.NamesTool(l.Tools, name, prefix) {
+func (l *limiter) countTool(call *plugin.Call, tool *plugin.Tool) error {
+	switch {
+	case tool == nil && (len(l.tools) == 0 || call.Route.DefinesTools): // plain HTTP must be no way around the limit
+		return l.count(call, "")
+	case len(l.tools) > 0 && !tool.IsAmong(l.tools):
 		return nil
-	}
-	if !l.PerTool {
+	case !l.PerTool:
 		return l.count(call, "")
 	}
 	// A tool has one counter, by whichever endpoint and spelling it is called.
-	return l.count(call, call.ToolRoute.ID+strings.ToLower(strings.TrimSpace(strings.TrimPrefix(name, prefix))))
-}
-
-// countPlainRequest keeps plain REST from being a way round a limit on tools.
-func (l *limiter) countPlainRequest(call *plugin.Call) error {
-	if call.Route.Endpoint != nil {
-		return nil
-	}
-	definesTools := func(i *plugin.Instance) bool { return i.Kind.Name == "ai-mcp-proxy" }
-	if len(l.Tools) > 0 && call.Route.Find(definesTools) == nil {
-		return nil
-	}
-	return l.count(call, "")
+	return l.count(call, tool.Route.ID+strings.ToLower(strings.TrimSpace(tool.Own)))
 }
 
 func (l *limiter) count(call *plugin.Call, tool string) error {
@@ -129,8 +120,7 @@ func (l *limiter) count(call *plugin.Call, tool string) error {
 			wait = max(wait, u.wait(call.Started))
 		}
 	}
-	header.Set(fasthttp.HeaderRetryAfter, strconv.FormatInt(wait+rand.Int64N(l.MaxJitter+1), 10))
-	return l.refusal
+	return &plugin.Refusal{Status: l.ErrorCode, Message: l.ErrorMessage, RetryAfter: max(wait, 1) + rand.Int64N(l.MaxJitter+1)}
 }
 
 func (l *limiter) take(key []byte, now int64, usages []usage) (admitted bool, err error) {

@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"cmp"
 	"mime"
 	"net/url"
 	"slices"
@@ -40,6 +41,17 @@ func (r *Request) lists(of func(RequestFields) []config.Text) Lists {
 
 // Hooks returns the plugin.
 func (r *Request) Hooks(setup *plugin.Setup) plugin.Hooks {
+	t := r.compile(setup)
+	t.checkBackends(setup)
+	setup.Traits.Harmless = !t.headers.takesAway() && !t.query.takesAway() && !t.body.takesAway() && len(t.allowed) == 0
+	removals := &requestTransformer{
+		headers: t.headers.removals(), query: t.query.removals(), body: t.body.removals(),
+		formRules: removalsOf(t.formRules), allowed: t.allowed,
+	}
+	return plugin.Hooks{Edits: t.edits(), Restricted: removals.edits()}
+}
+
+func (r *Request) compile(setup *plugin.Setup) *requestTransformer {
 	bodyLists := r.lists(func(f RequestFields) []config.Text { return f.Body })
 	bodyLists.ReplaceTypes, bodyLists.AddTypes, bodyLists.AppendTypes = r.ReplaceTypes, r.AddTypes, r.AppendTypes
 	t := &requestTransformer{
@@ -65,7 +77,23 @@ func (r *Request) Hooks(setup *plugin.Setup) plugin.Hooks {
 	if r.Nested && slices.ContainsFunc(r.Allow, func(name string) bool { return strings.ContainsAny(name, ".[") }) {
 		setup.Unsupported(setup.Plugin.Pos, "allow.body takes only top-level names; use the jq plugin for nested ones")
 	}
-	return plugin.Hooks{Request: t.transform, ReadsRequestBody: t.editsBody()}
+	return t
+}
+
+// checkBackends fails the load for a rule that would not do what it says in front of an MCP server.
+func (t *requestTransformer) checkBackends(setup *plugin.Setup) {
+	pos := setup.Plugin.Pos
+	if t.editsHead() {
+		setup.Needs(plugin.OverHTTP, pos, "a rule for the method, path, query or headers")
+	}
+	for _, r := range t.body.rules {
+		if len(r.path) > 0 && r.path[0].name == "params" && (len(r.path) > 1 && r.path[1].name == "arguments" || r.name == "arguments") {
+			setup.Forbids(plugin.MCPServers, pos, "in front of an MCP server, the body is a tool's arguments, not the JSON-RPC message; take params.arguments. out of the names")
+		}
+	}
+	if t.body.secrets.Masks() {
+		setup.Forbids(plugin.MCPServers, pos, "a body rule would put a secret into the arguments for an MCP server; send it in a header or in server.env, or keep this plugin to REST routes")
+	}
 }
 
 type requestTransformer struct {
@@ -77,14 +105,25 @@ type requestTransformer struct {
 	allowed              []string
 }
 
-func (t *requestTransformer) editsBody() bool { return len(t.body.rules) > 0 || len(t.allowed) > 0 }
+func (t *requestTransformer) editsHead() bool {
+	return t.method != "" || t.uri != nil || len(t.headers.rules)+len(t.query.rules) > 0
+}
 
-func (t *requestTransformer) transform(call *plugin.Call, ex *plugin.Exchange) error {
+func (t *requestTransformer) edits() (edits plugin.Edits) {
+	if len(t.body.rules) > 0 || len(t.allowed) > 0 {
+		edits.Body = t.editBody
+	}
+	if t.editsHead() {
+		edits.Head = t.editHead
+	}
+	return edits
+}
+
+func (t *requestTransformer) editHead(call *plugin.Call, ex *plugin.Exchange) error {
 	// Templates see the request as it was before any rule.
 	path := t.uri.render(call, ex, asPath)
 	headerValues := t.headers.render(call, ex, asWritten)
 	queryValues := t.query.render(call, ex, asText)
-	bodyValues := t.body.render(call, ex, asText)
 
 	req := &ex.Request
 	if t.method != "" {
@@ -103,12 +142,6 @@ func (t *requestTransformer) transform(call *plugin.Call, ex *plugin.Exchange) e
 		}
 		applyAll(query, t.query.rules, queryValues)
 		req.Query = append(req.Query[:0], query.form()...)
-	}
-	// The body is read by the type that it came with, whatever the rules make of that.
-	if t.editsBody() {
-		if err := t.editBody(&req.HTTP, bodyValues); err != nil {
-			return err
-		}
 	}
 	return t.editHeaders(&req.HTTP.Header, headerValues)
 }
@@ -141,7 +174,9 @@ func (t *requestTransformer) editHeaders(header *fasthttp.RequestHeader, values 
 
 // editBody refuses a body that it should edit and cannot, which would
 // otherwise be a way round remove and replace.
-func (t *requestTransformer) editBody(req *fasthttp.Request, values []string) error {
+func (t *requestTransformer) editBody(call *plugin.Call, ex *plugin.Exchange) error {
+	req, values := &ex.Request.HTTP, t.body.render(call, ex, asText)
+	method := cmp.Or(t.method, string(req.Header.Method()))
 	for i, r := range t.body.rules {
 		if !fitsType(values[i], r.jsonType) {
 			return plugin.Refuse(fasthttp.StatusBadRequest, "the value for field %s is not a %s", r.name, r.jsonType)
@@ -154,7 +189,7 @@ func (t *requestTransformer) editBody(req *fasthttp.Request, values []string) er
 	switch mediaType = strings.TrimSpace(mediaType); {
 	case len(req.Header.ContentEncoding()) > 0:
 		return plugin.Refuse(fasthttp.StatusUnsupportedMediaType, "a compressed request body cannot be transformed; send it without Content-Encoding")
-	case len(body) == 0 && (req.Header.IsGet() || req.Header.IsHead()):
+	case len(body) == 0 && (method == fasthttp.MethodGet || method == fasthttp.MethodHead):
 		return nil
 	case rest.IsJSON(contentType):
 		if len(body) == 0 {
@@ -185,47 +220,4 @@ func (t *requestTransformer) editForm(form *members, values []string) *members {
 	applyAll(form, t.formRules, values)
 	form.keepOnly(t.allowed)
 	return form
-}
-
-// ruleSet is rules with what is known of their values at load.
-type ruleSet struct {
-	rules     []rule
-	constants []string
-	templated []int // the rules whose values are not
-	secrets   secret.Set
-}
-
-func newRuleSet(setup *plugin.Setup, p part, lists Lists) ruleSet {
-	s := ruleSet{rules: p.compile(setup, lists)}
-	for i, r := range s.rules {
-		text, isConstant := r.value.constant()
-		if !isConstant {
-			s.templated = append(s.templated, i)
-		}
-		s.constants = append(s.constants, text)
-		s.secrets = append(s.secrets, r.secrets...)
-	}
-	return s
-}
-
-// render returns each rule's value, and has the secret ones masked in the reply.
-func (s *ruleSet) render(call *plugin.Call, ex *plugin.Exchange, escape func(table, text string) string) []string {
-	ex.Secrets = append(ex.Secrets, s.secrets...)
-	if len(s.templated) == 0 {
-		return s.constants
-	}
-	values := slices.Clone(s.constants)
-	for _, i := range s.templated {
-		values[i] = s.rules[i].value.render(call, ex, escape)
-		if s.rules[i].isSecret(values[i]) {
-			ex.Secrets = append(ex.Secrets, secret.OfCaller(values[i])...)
-		}
-	}
-	return values
-}
-
-func applyAll(f fields, rules []rule, values []string) {
-	for i := range rules {
-		rules[i].apply(f, values[i])
-	}
 }

@@ -15,11 +15,14 @@ func ResponseHooks(setup *plugin.Setup, headerLists, jsonLists Lists) plugin.Hoo
 	}
 	var hooks plugin.Hooks
 	if len(t.headers.rules) > 0 {
-		hooks.Access, hooks.Response = t.editEndpointHeaders, t.editHeaders
+		hooks.Reply, hooks.Around = t.editHeaders, t.editToolHeaders
 	}
 	if len(t.json.rules) > 0 {
-		hooks.FilterResponse, hooks.NeedsBody = t.editBody, hasJSON
+		hooks.Filters = func(*plugin.Route) []plugin.Filter {
+			return []plugin.Filter{{Name: setup.Plugin.Name, Response: t.editBody, Reads: hasJSON}}
+		}
 	}
+	setup.Traits.Harmless = len(t.json.rules) == 0
 	return hooks
 }
 
@@ -27,24 +30,24 @@ type responseTransformer struct {
 	headers, json ruleSet
 }
 
-func (t *responseTransformer) editHeaders(_ *plugin.Call, ex *plugin.Exchange) error {
-	applyAll(headers{&ex.Response.Header}, t.headers.rules, t.headers.constants)
-	return nil
+func (t *responseTransformer) editHeaders(header *fasthttp.ResponseHeader) {
+	applyAll(headers{header}, t.headers.rules, t.headers.constants)
 }
 
-// editEndpointHeaders is for an MCP endpoint, whose reply is no upstream's.
-func (t *responseTransformer) editEndpointHeaders(call *plugin.Call) error {
-	if call.Route.Endpoint != nil && call.Admitting == call.Route {
-		applyAll(headers{&call.HTTP.Response.Header}, t.headers.rules, t.headers.constants)
+// editToolHeaders is for the reply to a REST tool, whose headers a result may show.
+func (t *responseTransformer) editToolHeaders(_ *plugin.Call, ex *plugin.Exchange, next func() error) error {
+	err := next()
+	if err == nil && ex.Tool != nil {
+		t.editHeaders(&ex.Response.Header)
 	}
-	return nil
+	return err
 }
 
 func hasJSON(ex *plugin.Exchange) bool { return rest.IsJSON(ex.Response.Header.ContentType()) }
 
 // editBody fails rather than pass on a field that should have been removed.
 func (t *responseTransformer) editBody(_ *plugin.Call, ex *plugin.Exchange) error {
-	if !hasJSON(ex) || len(ex.Response.Body()) == 0 {
+	if len(ex.Response.Body()) == 0 {
 		return nil
 	}
 	body, err := editJSON(ex.Response.Body(), t.json.rules, t.json.constants, nil)

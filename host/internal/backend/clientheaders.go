@@ -1,0 +1,39 @@
+package backend
+
+import (
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+)
+
+var (
+	// contextHeaders help an upstream and grant nothing.
+	contextHeaders = []string{"Traceparent", "Tracestate", "X-Request-Id", "Accept-Language"}
+	// UserAgent names the gateway to upstreams.
+	UserAgent = "sluice/" + mcp.Release()
+)
+
+// addClientHeaders applies server.forward_client_headers, which is forward, to
+// an upstream request. What the request already has stays, and staysBehind
+// names what does not go even when all headers do.
+func addClientHeaders(call *plugin.Call, header *fasthttp.RequestHeader, forward *bool, staysBehind func(name []byte) bool) {
+	switch {
+	case forward == nil:
+		for _, name := range contextHeaders {
+			call.CopyClientHeader(header, name)
+		}
+	case *forward:
+		var own fasthttp.RequestHeader
+		header.CopyTo(&own)
+		for name, value := range call.ClientHeaders() {
+			if !staysBehind(name) && len(own.PeekBytes(name)) == 0 {
+				header.AddBytesKV(name, value)
+			}
+		}
+		call.SetForwardedHeaders(header)
+	}
+	if len(header.UserAgent()) == 0 {
+		header.SetUserAgent(UserAgent)
+	}
+}

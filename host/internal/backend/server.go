@@ -1,0 +1,36 @@
+package backend
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/sluice/sluice/host/internal/pipeline"
+	"github.com/sluice/sluice/host/internal/tools"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+// Server is an MCP server. Its proxy reaches it through an [HTTP] or a [Command].
+type Server struct{ *proxy.Proxy }
+
+// Invoke implements tools.Backend.
+func (s Server) Invoke(ctx context.Context, inv *tools.Invocation) (tools.Result, error) {
+	if inv.Credential != inv.Listener.Credential { // the server's own route has found out who calls
+		inv.Message.Caller.ID = inv.Credential
+	}
+	result := s.ServeMCP(ctx, inv.Message)
+	if result.Error != nil && result.Error.Cause != nil { // a plugin has refused on the way
+		return tools.Result{}, result.Error.Cause
+	}
+	return result, nil
+}
+
+// ShortKey stands for some values in a session id.
+func ShortKey(values ...any) string {
+	sum := sha256.Sum256(fmt.Append(nil, values...))
+	return base64.RawURLEncoding.EncodeToString(sum[:9])
+}
+
+// endpointOf keeps apart callers whom the guards of two endpoints know by the same name.
+func endpointOf(ctx context.Context) string { return pipeline.From(ctx).Route.ID }

@@ -1,0 +1,69 @@
+package endpoint
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+)
+
+// A stream from an MCP server is admitted once and has no end of its own. This
+// file ends it when that admission no longer holds; the client then asks anew.
+
+// standings tells of every consumer's standing after each reload.
+type standings struct{ *mcp.Changes }
+
+// standingsKey without a configuration names what outlives them all.
+type standingsKey struct{ *config.Config }
+
+func standingsOf(load *plugin.Load) standings {
+	changes := plugin.Shared(load, standingsKey{}, func() (*mcp.Changes, func()) { return new(mcp.Changes), nil })
+	return plugin.Shared(load, standingsKey{load.Config}, func() (standings, func()) {
+		var all strings.Builder
+		for _, consumer := range load.Config.Consumers {
+			all.WriteString(standingOf(consumer))
+		}
+		load.OnLive(func() { changes.Publish(all.String()) })
+		return standings{changes}, nil
+	})
+}
+
+// standingOf stands for all that guards look at in a consumer.
+func standingOf(consumer *config.Consumer) string {
+	facts := []string{consumer.ID, consumer.Username, consumer.CustomID}
+	for _, key := range consumer.Keys {
+		facts = append(facts, key.Key)
+	}
+	for _, group := range consumer.Groups {
+		facts = append(facts, group.Name)
+	}
+	sum := sha256.Sum256(fmt.Append(nil, facts, consumer.ACLs))
+	return string(sum[:12])
+}
+
+// watch ends the call's stream when the caller's token expires, or a reload
+// changes or removes its consumer, until stop is called.
+func (s standings) watch(call *plugin.Call) (stop func()) {
+	end, stopTimer, stopNotice := call.EndStream, func() bool { return false }, func() {}
+	if expiry := gjson.GetBytes(call.Claims, "exp").Int(); expiry > 0 {
+		stopTimer = time.AfterFunc(time.Until(time.Unix(expiry, 0)), end).Stop
+	}
+	if call.Consumer != nil {
+		admitted := standingOf(call.Consumer)
+		stopNotice = s.Notify(func(all string) {
+			if !strings.Contains(all, admitted) {
+				end()
+			}
+		})
+	}
+	return func() {
+		stopTimer()
+		stopNotice()
+	}
+}

@@ -1,0 +1,129 @@
+package exposure
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/match"
+
+	"github.com/sluice/sluice/host/config"
+)
+
+// This file keeps the path arguments of one tool from spelling another's
+// operation, as admin does for /users/{id} beside /users/admin. It reads a path
+// as the most lenient servers do: decoded, in any case, and without empty segments.
+
+// Operation is one operation of an upstream, and one way in which it is served.
+type Operation struct {
+	Service *config.Service
+	// Path is the upstream's, with {x} for each argument.
+	Method, Path string
+	// Protections has a word for each thing that stands between a caller and the operation.
+	Protections []string
+}
+
+// NotServed is the protection of an operation that no tool may call.
+const NotServed = "not served"
+
+// api is the operations of one upstream.
+type api struct {
+	root        segment
+	protections map[string]bool
+}
+
+// segment is a node in a tree of paths.
+type segment struct {
+	// ways has the protections of each way to the operation that ends here.
+	ways    [][]string
+	literal map[string]*segment
+	varying map[string]*segment // by the segment's pattern
+}
+
+// Add adds an operation.
+func (s *Survey) Add(op Operation) {
+	api := s.apiOf(op.Service)
+	for _, word := range op.Protections {
+		api.protections[word] = true
+	}
+	at := &api.root
+	for _, text := range segments(op.Method, fill(op.Path, "?*")) {
+		children := &at.literal
+		if strings.Contains(text, "?*") {
+			children = &at.varying
+		}
+		if *children == nil {
+			*children = map[string]*segment{}
+		}
+		if (*children)[text] == nil {
+			(*children)[text] = new(segment)
+		}
+		at = (*children)[text]
+	}
+	at.ways = append(at.ways, op.Protections)
+}
+
+func (s *Survey) apiOf(service *config.Service) *api {
+	var origin string
+	if service != nil {
+		origin = fmt.Sprint(service.Protocol, " ", service.Host, " ", service.Port)
+	}
+	if s.apis[origin] == nil {
+		s.apis[origin] = &api{protections: map[string]bool{}}
+	}
+	return s.apis[origin]
+}
+
+// Strays returns a test of whether a filled path of op names an operation with
+// a protection that op lacks, or nil if none can. An operation that takes all
+// of op's paths does not count, because servers prefer the narrower one. Every
+// operation must have been added.
+func (s *Survey) Strays(op Operation) func(path []byte) bool {
+	api, own := s.apiOf(op.Service), slices.Compact(slices.Sorted(slices.Values(op.Protections)))
+	if len(own) == len(api.protections) || !placeholder.MatchString(op.Path) {
+		return nil
+	}
+	lacks := func(word string) bool { return !slices.Contains(own, word) }
+	isOpen := func(way []string) bool { return !slices.ContainsFunc(way, lacks) }
+	method, wider := op.Method, api.root.find(nil, segments(op.Method, fill(op.Path, "\x00")))
+	return func(path []byte) bool {
+		return slices.ContainsFunc(api.root.find(nil, segments(method, string(path))), func(end *segment) bool {
+			return !slices.Contains(wider, end) && !slices.ContainsFunc(end.ways, isOpen)
+		})
+	}
+}
+
+// find appends the ends of the operations that a path fits.
+func (s *segment) find(ends []*segment, path []string) []*segment {
+	if len(path) == 0 {
+		if s.ways != nil {
+			ends = append(ends, s)
+		}
+		return ends
+	}
+	if next := s.literal[path[0]]; next != nil {
+		ends = next.find(ends, path[1:])
+	}
+	for pattern, next := range s.varying {
+		if match.Match(path[0], pattern) {
+			ends = next.find(ends, path[1:])
+		}
+	}
+	return ends
+}
+
+var placeholder = regexp.MustCompile(`\{[^}]*\}`)
+
+// fill returns a path with filler for each argument, and without the query or fragment that a document may add.
+func fill(path, filler string) string {
+	return placeholder.ReplaceAllLiteralString(path[:strings.IndexAny(path+"?", "?#")], filler)
+}
+
+func segments(method, path string) []string {
+	if decoded, err := url.PathUnescape(path); err == nil {
+		path = decoded
+	}
+	return strings.FieldsFunc(strings.ToLower(method+"/"+path), func(r rune) bool { return r == '/' })
+}

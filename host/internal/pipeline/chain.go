@@ -1,0 +1,155 @@
+// Package pipeline runs plugins. A [Chain] is composed once, at load, from the
+// plugins of the route that a client talks to and of the route that leads to
+// the backend. For plain HTTP these are one route. A call then passes:
+//
+//	admit.go    Admit, Limit, LimitTool: who calls, and whether they may
+//	filter.go   FilterRequest
+//	forward.go  StandIn, or credentials, Edits, the upstream and masking
+//	filter.go   FilterResponse
+//	record.go   Reply, Log
+//
+// It may import host/plugin and what that imports.
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// Chain is the hooks that calls to one backend pass. Nothing in it changes after load.
+type Chain struct {
+	// Listener is the route that the client talks to, and Route the one that leads to the backend.
+	Listener, Route *plugin.Route
+
+	// access and limits are Route's alone, because Listener's have run by then.
+	access, limits []step
+	// Each of these lists has both routes' plugins.
+	toolLimits, filters, standIns, edits, arounds, traces, logs []step
+	// replies are Listener's alone.
+	replies []step
+	// own is a tool's own filter, or nil. It is nearest to the client.
+	own *plugin.Filter
+	// ownsService says that Listener has a service that its plugins may have been written for.
+	ownsService bool
+
+	editsBody, readsBody, filtersRequest, filtersResponse bool
+}
+
+// step is one kind of plugin on one of a chain's routes.
+type step struct {
+	*plugin.Slot
+	// twin is the same kind on the chain's other route, or nil.
+	twin       *plugin.Slot
+	ofListener bool
+}
+
+// For returns the chain of a route by itself.
+func For(route *plugin.Route) *Chain { return Compose(route, route, true) }
+
+// Compose returns the chain from a listener to the route of a tool or server.
+// ownsService says that the listener's own service takes calls too.
+func Compose(listener, route *plugin.Route, ownsService bool) *Chain {
+	c := &Chain{Listener: listener, Route: route, ownsService: ownsService}
+	var outer, inner []step
+	for _, slot := range route.Slots {
+		s := step{Slot: slot}
+		if listener != route {
+			s.twin = listener.SlotOf(slot.Kind)
+		}
+		inner = append(inner, s)
+	}
+	for _, slot := range listener.Slots {
+		if twin := route.SlotOf(slot.Kind); twin != slot { // a slot that they share is in inner
+			outer = append(outer, step{Slot: slot, twin: twin, ofListener: true})
+		}
+	}
+	inwards, outwards := slices.Concat(outer, inner), slices.Concat(inner, outer)
+
+	c.access = having(inner, func(i *plugin.Instance) bool { return i.Access != nil })
+	c.limits = having(inner, func(i *plugin.Instance) bool { return i.Limit != nil })
+	c.toolLimits = having(inwards, func(i *plugin.Instance) bool { return i.LimitTool != nil })
+	// The listener's filters have the last word, in both directions.
+	c.filters = having(outwards, func(i *plugin.Instance) bool { return len(i.RouteFilters) > 0 })
+	c.standIns = having(inwards, func(i *plugin.Instance) bool { return i.StandIn != nil })
+	c.edits = having(inwards, func(i *plugin.Instance) bool { return i.Edits.Body != nil || i.Edits.Head != nil })
+	c.arounds = having(inwards, func(i *plugin.Instance) bool { return i.Around != nil })
+	c.traces = having(inwards, func(i *plugin.Instance) bool { return i.Trace != nil })
+	c.logs = having(inwards, func(i *plugin.Instance) bool { return i.Log != nil })
+	if listener == route {
+		c.replies = having(inner, func(i *plugin.Instance) bool { return i.Reply != nil })
+	}
+
+	c.editsBody = having(c.edits, func(i *plugin.Instance) bool { return i.Edits.Body != nil }) != nil
+	c.readsBody = having(inwards, func(i *plugin.Instance) bool { return i.ReadsBody }) != nil
+	c.filtersRequest = c.hasFilter(func(f plugin.Filter) bool { return f.Request != nil })
+	c.filtersResponse = c.hasFilter(func(f plugin.Filter) bool { return f.Response != nil })
+	return c
+}
+
+// having returns the steps in which an instance, for any caller, is accepted.
+func having(steps []step, accept func(*plugin.Instance) bool) (found []step) {
+	for _, s := range steps {
+		if slices.ContainsFunc(s.Instances, accept) {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+func (c *Chain) hasFilter(accept func(plugin.Filter) bool) bool {
+	return having(c.filters, func(i *plugin.Instance) bool { return slices.ContainsFunc(i.RouteFilters, accept) }) != nil
+}
+
+// With returns the chain with a tool's own filter, which may be nil.
+func (c *Chain) With(own *plugin.Filter) *Chain {
+	if own == nil {
+		return c
+	}
+	with := *c
+	with.own, with.filtersRequest, with.filtersResponse = own, c.filtersRequest || own.Request != nil, c.filtersResponse || own.Response != nil
+	return &with
+}
+
+// ChangesRequests reports whether a filter or a transformer may change a request's body.
+func (c *Chain) ChangesRequests() bool { return c.filtersRequest || c.editsBody }
+
+// ChangesReplies reports whether a filter may change a reply.
+func (c *Chain) ChangesReplies() bool { return c.filtersResponse }
+
+// HasEdits reports whether a plugin may add something, such as a credential, to upstream requests.
+func (c *Chain) HasEdits() bool { return len(c.edits) > 0 }
+
+// HasStandIn reports whether a plugin may answer in the backend's place.
+func (c *Chain) HasStandIn() bool { return len(c.standIns) > 0 }
+
+// Protects reports whether a plugin on either route protects any of what.
+func (c *Chain) Protects(what plugin.Protection) bool {
+	return c.Listener.Protects(what) || c.Route.Protects(what)
+}
+
+// each returns the step's instance for a caller, for hooks that count or
+// record. Both routes' instances run, but one that is on both runs once.
+func (s step) each(caller *plugin.Caller) *plugin.Instance {
+	instance := s.Pick(caller)
+	if s.ofListener && sameInstance(instance, s.twin.Pick(caller)) {
+		return nil
+	}
+	return instance
+}
+
+// best is each for hooks that change a message. A listener's instance whose
+// scope takes in the other route yields to that route's, as it does in Kong.
+func (c *Chain) best(s step, caller *plugin.Caller) *plugin.Instance {
+	instance := s.Pick(caller)
+	if instance == nil || !s.ofListener {
+		return instance
+	}
+	scope := instance.Config
+	if scope.Route == nil && (scope.Service == nil || scope.Service == c.Route.Service) && s.twin.Pick(caller) != nil {
+		return nil
+	}
+	return instance
+}
+
+func sameInstance(a, b *plugin.Instance) bool { return a != nil && b != nil && a.Config == b.Config }

@@ -1,0 +1,174 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/budget"
+	"github.com/sluice/sluice/mcp/rest"
+)
+
+// Forward takes a REST request through the chain to the upstream and back. fixed may be nil.
+func (c *Chain) Forward(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, fixed *Fixed) error {
+	if err := c.FilterRequest(call, ex); err != nil {
+		return err
+	}
+	if err := c.send(ctx, call, ex, fixed, true); err != nil || ex.Stream != nil {
+		return err
+	}
+	return c.FilterResponse(call, ex)
+}
+
+// Send is Forward for the JSON-RPC that carries a message to an MCP server. Filters,
+// body rules and stand-ins are for the content inside it, and have had their turn.
+func (c *Chain) Send(ctx context.Context, call *plugin.Call, ex *plugin.Exchange) error {
+	return c.send(ctx, call, ex, nil, false)
+}
+
+func (c *Chain) send(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, fixed *Fixed, isContent bool) error {
+	c.recordRequest(call, ex)
+	if err := c.prepare(call, ex, fixed, isContent); err != nil {
+		return err
+	}
+	var started time.Time
+	if call.Recording {
+		started = time.Now()
+	}
+	err := c.answer(ctx, call, ex, isContent)
+	if err == nil {
+		// This comes before the filters, so that none sees a secret or can re-encode one.
+		if isContent && ex.Stream == nil && (ex.Tool != nil || c.CountResponseFilters(call, ex) > 0) {
+			rest.DecodeCharset(&ex.Response)
+		}
+		mask(ex)
+	} else if ex.Stream != nil {
+		_ = ex.Stream.Close()
+		ex.Stream = nil
+	}
+	recordReply(call, ex, started, err)
+	return err
+}
+
+// prepare adds what filters must neither see nor change.
+func (c *Chain) prepare(call *plugin.Call, ex *plugin.Exchange, fixed *Fixed, isContent bool) error {
+	header := &ex.Request.HTTP.Header
+	if ex.Route.PreserveHost {
+		header.SetHostBytes(call.HTTP.Request.Header.Host())
+	}
+	if service := ex.Route.Service; service != nil && service.Secrets != nil {
+		ex.Request.Path, ex.Secrets = service.RevealPath(ex.Request.Path), append(ex.Secrets, service.Secrets...)
+	}
+	call.Caller.AddTo(header)
+	call.Creds.AddTo(ex)
+	if fixed != nil {
+		fixed.apply(ex)
+	}
+	if err := c.edit(call, ex, isContent, true); err != nil {
+		return err
+	}
+	ex.Scratch = ex.AppendURI(ex.Scratch[:0])
+	header.SetRequestURIBytes(ex.Scratch)
+	// A secret cannot be found in a compressed reply.
+	ex.Options.Decode = ex.Options.Decode || ex.Secrets.Masks()
+	return call.Creds.Check(ex)
+}
+
+// EditArguments runs the transformers' body rules on the arguments for an MCP server's tool.
+func (c *Chain) EditArguments(call *plugin.Call, ex *plugin.Exchange) error {
+	return c.edit(call, ex, true, false)
+}
+
+func (c *Chain) edit(call *plugin.Call, ex *plugin.Exchange, body, head bool) (err error) {
+	for _, s := range c.edits {
+		instance := c.best(s, &call.Caller)
+		if instance == nil {
+			continue
+		}
+		edits := instance.Edits
+		if s.ofListener && c.Listener.Service != nil && c.Listener.Service != c.Route.Service && (c.ownsService || instance.Config.Service != nil) {
+			edits = instance.Restricted
+		}
+		if body && edits.Body != nil {
+			err = edits.Body(call, ex)
+		}
+		if head && edits.Head != nil && err == nil {
+			err = edits.Head(call, ex)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// StandIn returns the answer that a plugin gives in the backend's place, or nil.
+func (c *Chain) StandIn(call *plugin.Call) *plugin.Refusal {
+	for _, s := range c.standIns {
+		if instance := c.best(s, &call.Caller); instance != nil && instance.StandIn != nil {
+			if answer := instance.StandIn(call); answer != nil {
+				return answer
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Chain) answer(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, isContent bool) error {
+	if isContent {
+		if answer := c.StandIn(call); answer != nil {
+			ex.Response.Header.SetNoDefaultContentType(true)
+			answer.Write(&ex.Response)
+			return nil
+		}
+	}
+	return c.fetchThrough(ctx, call, ex, c.arounds, isContent)
+}
+
+func (c *Chain) fetchThrough(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, arounds []step, isContent bool) error {
+	for i, s := range arounds {
+		if instance := c.best(s, &call.Caller); instance != nil && instance.Around != nil {
+			return instance.Around(call, ex, func() error { return c.fetchThrough(ctx, call, ex, arounds[i+1:], isContent) })
+		}
+	}
+	return c.fetch(ctx, call, ex, isContent)
+}
+
+// smallBody is the size up to which reading a whole body is cheaper than streaming it.
+const smallBody = 256 << 10
+
+func (c *Chain) fetch(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, isContent bool) error {
+	if ex.Route.Upstream == nil {
+		return plugin.Refuse(fasthttp.StatusServiceUnavailable, "no Service found with those values")
+	}
+	if !ex.MayStream {
+		err := ex.Route.Upstream.Do(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
+		if err == nil {
+			ex.Answered = ex.Response.StatusCode()
+		}
+		return err
+	}
+	stream, err := ex.Route.Upstream.Open(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
+	if err != nil {
+		return err
+	}
+	ex.Answered, ex.Stream = ex.Response.StatusCode(), stream
+	length := ex.Response.Header.ContentLength()
+	if (length < 0 || length > smallBody) && (!isContent || c.CountResponseFilters(call, ex) == 0) {
+		return nil
+	}
+	ex.Stream = nil
+	defer stream.Close()
+	body, err := ex.Options.Claim.Read(ex.Response.SwapBody(nil)[:0], stream, plugin.MaxBody+1)
+	ex.Response.SwapBody(body)
+	if errors.Is(err, budget.ErrFull) {
+		return plugin.Refuse(fasthttp.StatusServiceUnavailable, "the upstream's reply is dropped: %v", err)
+	}
+	if len(body) > plugin.MaxBody {
+		return plugin.Refuse(fasthttp.StatusBadGateway, "the upstream's reply is over the limit of %d bytes", plugin.MaxBody)
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+package tools
+
+import (
+	"context"
+	"crypto/sha256"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/pipeline"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+)
+
+// Entry is a tool that the configuration defines.
+type Entry struct {
+	*Tool
+	// Listing returns the tool's object in tools/list, for a protocol version.
+	Listing func(version string) []byte
+}
+
+// Catalog is the tools that the configuration defines for one endpoint. It answers tools/list and tools/call.
+type Catalog struct {
+	byName map[string]*Tool
+	sorted []Entry
+	// personal says that callers see different tools; private, that not everyone may see any.
+	personal, private bool
+	// lists has the result of tools/list for each protocol version, unless it is personal.
+	lists map[string]func() []byte
+}
+
+// NewCatalog returns the catalog of the endpoint on a route. No two entries have the same name.
+func NewCatalog(listener *plugin.Route, entries []Entry) *Catalog {
+	c := &Catalog{byName: map[string]*Tool{}, lists: map[string]func() []byte{}}
+	c.sorted = slices.SortedFunc(slices.Values(entries), func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	for _, entry := range entries {
+		c.byName[entry.Name], c.personal = entry.Tool, c.personal || entry.ACL != nil
+	}
+	c.private = c.personal || listener.Protects(notForSharedCaches)
+	for _, version := range mcp.Versions {
+		c.lists[version] = sync.OnceValue(func() []byte { return mcp.AppendToolList(nil, c.Listings(version, nil), version, c.private) })
+	}
+	return c
+}
+
+// notForSharedCaches is what a caller would avoid by getting a listing from someone else's cache.
+const notForSharedCaches = plugin.Authentication | plugin.Authorization | plugin.Quota
+
+// Len returns the number of tools.
+func (c *Catalog) Len() int { return len(c.sorted) }
+
+// Has reports whether there is a tool of that name.
+func (c *Catalog) Has(name string) bool { return c.byName[name] != nil }
+
+// Private reports whether a listing must be kept from shared caches.
+func (c *Catalog) Private() bool { return c.private }
+
+// ServeMCP implements mcp.Handler.
+func (c *Catalog) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
+	call := pipeline.From(ctx)
+	if req.Method == mcp.MethodListTools {
+		if c.personal {
+			req.Buffer = mcp.AppendToolList(req.Buffer, c.Listings(req.Version, call), req.Version, true)
+			return mcp.Response{Result: req.Buffer}
+		}
+		return mcp.Response{Result: c.lists[req.Version]()}
+	}
+	tool := c.byName[req.Name]
+	if tool == nil {
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "there is no tool named %.200q%s", req.Name, c.suggest(call, req.Name)))
+	}
+	call.Record.MCP.KnownTool = true
+	return tool.Call(ctx, req, tool.Tool)
+}
+
+// Listings returns the objects of the tools that the caller may see, or of all for a nil call.
+func (c *Catalog) Listings(version string, call *plugin.Call) [][]byte {
+	listings := make([][]byte, 0, len(c.sorted))
+	for _, entry := range c.sorted {
+		if call == nil || entry.VisibleTo(call) {
+			listings = append(listings, entry.Listing(version))
+		}
+	}
+	return listings
+}
+
+// maxSuggestions keeps a misspelt name from costing more than a call.
+const maxSuggestions = 200
+
+func (c *Catalog) suggest(call *plugin.Call, name string) string {
+	if len(c.sorted) > maxSuggestions {
+		return ""
+	}
+	var visible []string
+	for _, entry := range c.sorted {
+		if entry.VisibleTo(call) {
+			visible = append(visible, entry.Name)
+		}
+	}
+	return config.Suggest(name, visible)
+}
+
+// Fingerprint changes when the listing may have changed for some caller.
+func (c *Catalog) Fingerprint() string {
+	hash := sha256.New()
+	for _, entry := range c.sorted {
+		hash.Write(entry.Listing(mcp.Version20260728))
+		hash.Write([]byte(entry.ACL.Fingerprint()))
+	}
+	return string(hash.Sum(nil))
+}

@@ -1,0 +1,101 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+// Filters know HTTP bodies. This file shows them a call's arguments, and each part of its result, as one.
+
+const jsonType, textType = "application/json", "text/plain; charset=utf-8"
+
+// filterArguments runs the request filters and the transformers' body rules on a tool's arguments.
+func (t *Tool) filterArguments(next Backend) Backend {
+	if !t.Plugins.ChangesRequests() && !t.Plugins.ChangesReplies() {
+		return next
+	}
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		inv.exchange = plugin.NewExchange(t.Route)
+		defer inv.exchange.Release()
+		if inv.IsToolCall() {
+			if err := t.replaceArguments(inv, inv.exchange); err != nil {
+				return Result{}, err
+			}
+		}
+		return next.Invoke(ctx, inv)
+	})
+}
+
+func (t *Tool) replaceArguments(inv *Invocation, ex *plugin.Exchange) error {
+	arguments := inv.Message.Arguments
+	ex.Tool, ex.Arguments = &inv.Named, arguments
+	if len(arguments) == 0 || string(arguments) == "null" {
+		arguments = []byte("{}")
+	}
+	request := &ex.Request.HTTP
+	request.Header.SetMethod(fasthttp.MethodPost)
+	request.Header.SetContentType(jsonType)
+	request.SetBody(arguments)
+	err := t.Plugins.FilterRequest(inv.Call, ex)
+	if request.Header.SetContentType(jsonType); err == nil { // whatever a filter has called them, they go out as JSON
+		err = t.Plugins.EditArguments(inv.Call, ex)
+	}
+	if err != nil || bytes.Equal(request.Body(), arguments) {
+		return err
+	}
+
+	filtered := jsontext.Value(bytes.TrimSpace(request.Body()))
+	if !filtered.IsValid() || filtered.Kind() != '{' {
+		return errors.New("a filter has made the arguments something other than one JSON object")
+	}
+	message, err := sjson.SetRawBytes(inv.Message.Raw, "params.arguments", filtered)
+	inv.Message = inv.Message.With(message)
+	return err
+}
+
+// filterResult runs the response filters on what a server has answered about a tool, a resource or a prompt.
+func (t *Tool) filterResult(next Backend) Backend {
+	if !t.Plugins.ChangesReplies() {
+		return next
+	}
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		if !mcp.HasName(inv.Message.Method) {
+			return next.Invoke(ctx, inv)
+		}
+		inv.Message = proxy.WithoutTask(inv.Message) // a task's result is fetched later, past the filters
+		result, err := next.Invoke(ctx, inv)
+		if err != nil {
+			return result, err
+		}
+		succeeded := inv.IsToolCall() && result.Error == nil && !result.ToolFailed
+		if err = filterAnswer(inv, &result); err != nil && succeeded {
+			err = fmt.Errorf("the call succeeded, so do not repeat it if it changes anything. Only its result cannot be shown: %s", err.Error())
+		}
+		return result, err
+	})
+}
+
+// quietStream withholds the free text that a filtered server sends beside its
+// results, which may repeat what a filter takes out of them.
+type quietStream struct{ mcp.Stream }
+
+func (s quietStream) Send(message []byte) error {
+	switch gjson.GetBytes(message, "method").Str {
+	case mcp.MethodLog:
+		return nil
+	case mcp.MethodProgress:
+		message, _ = sjson.DeleteBytes(message, "params.message") // fails only for an empty path
+	}
+	return s.Stream.Send(message)
+}

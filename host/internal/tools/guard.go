@@ -1,0 +1,68 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+)
+
+// admit runs the guards and limits of the tool's own route. The listener's have run.
+func (t *Tool) admit(next Backend) Backend {
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		if t.Unavailable() {
+			return Result{}, plugin.ErrUnavailable
+		}
+		if t.Plugins.Route == t.Plugins.Listener || inv.Operator {
+			return next.Invoke(ctx, inv)
+		}
+		err := t.Plugins.Admit(inv.Call, inv.Listener)
+		if err == nil {
+			err = t.Plugins.Limit(inv.Call, inv.Listener)
+		}
+		// Only now is it known who calls, and so which instances apply.
+		if t.Plugins.Observe(inv.Call); err != nil {
+			return Result{}, err
+		}
+		return next.Invoke(ctx, inv)
+	})
+}
+
+// authorize checks the tool's ACL, and then counts the call against the limits on single tools.
+func (t *Tool) authorize(next Backend) Backend {
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		err := t.ACL.authorize(inv)
+		if err == nil && inv.IsToolCall() {
+			err = t.Plugins.LimitTool(inv.Call, &inv.Named)
+		}
+		if err != nil {
+			return Result{}, err
+		}
+		return next.Invoke(ctx, inv)
+	})
+}
+
+// standIn lets a plugin such as request-termination answer, so that the backend does not run.
+func (t *Tool) standIn(next Backend) Backend {
+	if !t.Plugins.HasStandIn() {
+		return next
+	}
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		switch answer := t.Plugins.StandIn(inv.Call); {
+		case answer == nil:
+			return next.Invoke(ctx, inv)
+		case inv.IsToolCall():
+			return mcp.ToolText(standInText(answer)), nil
+		default:
+			return Result{}, plugin.Refuse(fasthttp.StatusForbidden, "%s", standInText(answer))
+		}
+	})
+}
+
+func standInText(answer *plugin.Refusal) string {
+	return cmp.Or(string(answer.Body), fmt.Sprintf("HTTP %d %s", answer.Status, fasthttp.StatusMessage(answer.Status)))
+}

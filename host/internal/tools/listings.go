@@ -1,0 +1,80 @@
+package tools
+
+import (
+	"context"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+// listMembers names the array in the result of each listing that Server.Default guards.
+var listMembers = map[string]string{"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"}
+
+// editListings leaves out of a server's listings and handshake what the caller cannot use.
+func (s *Server) editListings(next Backend) Backend {
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		req := inv.Message
+		if member := listMembers[req.Method]; member != "" && !s.Default.VisibleTo(inv.Call) {
+			return Result{Result: []byte(`{"` + member + `":[]` + mcp.CacheMembers(req.Version, true) + `}`)}, nil
+		}
+		if req.Method == mcp.MethodListen && !s.Default.VisibleTo(inv.Call) {
+			message, _ := sjson.DeleteBytes(req.Raw, "params.notifications.resourceSubscriptions") // fails only for an empty path
+			inv.Message = req.With(message)
+		}
+		result, err := next.Invoke(ctx, inv)
+		if result.Result == nil {
+			return result, err
+		}
+		switch req.Method {
+		case mcp.MethodListTools:
+			s.confirmNames(result.Result)
+			if s.personal || s.filtersAnyReply {
+				result.Result = proxy.EditTools(result.Result, func(tool gjson.Result) string { return s.listed(inv, tool) })
+			}
+		case mcp.MethodInitialize, mcp.MethodDiscover:
+			if s.filtersAnyReply {
+				result.Result = proxy.WithoutTasks(result.Result)
+			}
+		}
+		result.Result = s.markPrivate(result.Result)
+		return result, err
+	})
+}
+
+// listed returns a tool's object as the caller sees it, or "".
+func (s *Server) listed(inv *Invocation, listing gjson.Result) string {
+	tool := s.toolFor(listing.Get("name").Str)
+	if !tool.VisibleTo(inv.Call) {
+		return ""
+	}
+	if !tool.Plugins.ChangesReplies() {
+		return listing.Raw
+	}
+	listed, _ := sjson.Delete(listing.Raw, "outputSchema") // fails only for an empty path
+	return listed
+}
+
+func (s *Server) markPrivate(result []byte) []byte {
+	if s.private && gjson.GetBytes(result, "cacheScope").Str == "public" {
+		result, _ = sjson.SetBytes(result, "cacheScope", "private") // the member is there
+	}
+	return result
+}
+
+// confirmNames shows one page of the server's tools to those who expect names in it.
+func (s *Server) confirmNames(page []byte) {
+	for _, expected := range s.Expected {
+		if !expected.waitsFor(s.Key) {
+			continue
+		}
+		for _, name := range gjson.GetBytes(page, "tools.#.name").Array() {
+			expected.confirm(new(s.named(name.Str)))
+		}
+		if gjson.GetBytes(page, "nextCursor").Str == "" {
+			expected.listed(s.Key)
+		}
+	}
+}

@@ -1,0 +1,37 @@
+package tools
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+)
+
+// Refuse turns any error into the answer to an MCP message.
+//
+// Some clients end their whole session at an HTTP error. So a refused tool call
+// is a result for the model to read, and a refusal that concerns one resource
+// or prompt has no HTTP status. A missing OAuth scope keeps its 403, because
+// that is what makes a client ask its user for more.
+func Refuse(req *mcp.Request, err error) Result {
+	refusal := plugin.AsRefusal(err)
+	reason := cmp.Or(refusal.Error(), fasthttp.StatusMessage(refusal.Status))
+	if refusal.RetryAfter > 0 {
+		reason = fmt.Sprintf("%s; try again in %d s", reason, refusal.RetryAfter)
+	}
+	failure := mcp.Refused(refusal.Status, reason)
+	switch {
+	case refusal.AsksForScope():
+	case req.Method == mcp.MethodCallTool && req.IsRequest():
+		return mcp.ToolError(reason)
+	case req.IsRequest() && (mcp.HasName(req.Method) || refusal.Status == fasthttp.StatusForbidden):
+		failure.Status = 0
+		return mcp.Fail(failure)
+	}
+	failure.Header = refusal.Headers()
+	// As Relayed, a federation does not take one member's status for the whole endpoint's.
+	return Result{Error: failure, Relayed: !refusal.AsksForScope()}
+}

@@ -1,0 +1,188 @@
+package tools
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/internal/pipeline"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+// knownTools is how many of a server's tool names are remembered as real.
+const knownTools = 4096
+
+// Server is an MCP server as one listener serves it. It is an [mcp.Handler]
+// that takes each message through the Tool that guards it.
+type Server struct {
+	// Name is for reports. Key is its proxy's.
+	Name, Key string
+	// Prefix goes before its names at this listener.
+	Prefix string
+	// Named has the tools that the configuration names, under each name that the server may have for them.
+	Named map[string]*Tool
+	// Default guards all other tools, and the server's resources, prompts and completions.
+	Default *Tool
+	// Expected has names in the configuration that only this server's listing can confirm.
+	Expected []*Expected
+	// Watch, if not nil, is told of a caller that the server's own route has admitted to a stream.
+	Watch func(*plugin.Call) (stop func())
+
+	// session is for the messages that keep a session going, and for listings.
+	session *Tool
+	// lookalikes guard the names that a lenient server might take for those in
+	// Named. It might also not, so the caller must pass Default's ACL too.
+	lookalikes map[*Tool]*Tool
+	// personal says that callers see different tools; private, that not everyone may see any.
+	personal, private bool
+	filtersAnyReply   bool
+	known             *lru.Cache[string, struct{}]
+}
+
+// Serve composes the chains of all of the server's Tools in front of its backend.
+func (s *Server) Serve(backend Backend, kind plugin.Backends) {
+	for _, tool := range s.tools() {
+		tool.Serve(backend, kind)
+		s.personal, s.filtersAnyReply = s.personal || tool.ACL != nil, s.filtersAnyReply || tool.Plugins.ChangesReplies()
+	}
+	s.lookalikes = map[*Tool]*Tool{}
+	for _, tool := range s.Named {
+		lookalike := *tool
+		lookalike.ACL = tool.ACL.and(s.Default.ACL)
+		lookalike.Serve(backend, kind)
+		s.lookalikes[tool] = &lookalike
+	}
+	s.private = s.personal || s.Default.Plugins.Protects(notForSharedCaches)
+	s.known, _ = lru.New[string, struct{}](knownTools) // fails only for a size below 1
+
+	s.session = &Tool{Tool: s.Default.Tool, Plugins: s.Default.Plugins, Unavailable: s.Default.Unavailable}
+	s.session.chain = s.concealRefusal(s.session.admit(s.keepClosed(s.editListings(backend))))
+}
+
+func (s *Server) tools() []*Tool {
+	all := []*Tool{s.Default}
+	for _, tool := range s.Named {
+		all = append(all, tool)
+	}
+	return all
+}
+
+// sessionMethods reveal and change nothing that an ACL or a filter is about, but for listings, which editListings edits.
+var sessionMethods = []string{
+	"", mcp.MethodInitialize, mcp.MethodDiscover, mcp.MethodPing, mcp.MethodListen, "logging/setLevel",
+	mcp.MethodListTools, "prompts/list", "resources/list", "resources/templates/list",
+}
+
+// ServeMCP implements mcp.Handler.
+func (s *Server) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
+	if s.filtersAnyReply {
+		own := *req
+		own.Stream, req = quietStream{req.Stream}, &own
+	}
+	if req.Method == mcp.MethodCallTool {
+		return s.callTool(ctx, req)
+	}
+	for _, guarded := range [...]string{mcp.MethodCallTool, mcp.MethodListTools, mcp.MethodReadResource, mcp.MethodGetPrompt} {
+		if req.Method != guarded && plugin.Resembles(req.Method, guarded) {
+			return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "%q must be written %q", req.Method, guarded))
+		}
+	}
+	isTask := strings.HasPrefix(strings.ToLower(req.Method), "tasks/")
+	switch {
+	case isTask && s.filtersAnyReply:
+		return mcp.Fail(mcp.Errorf(mcp.CodeMethodNotFound, "tasks are not served here, because their results would not be filtered"))
+	case isTask, slices.Contains(sessionMethods, req.Method), strings.HasPrefix(req.Method, "notifications/"):
+		return s.session.Call(ctx, req, plugin.Tool{})
+	}
+	response := s.Default.Call(ctx, req, plugin.Tool{})
+	response.Result = s.markPrivate(response.Result)
+	return response
+}
+
+func (s *Server) callTool(ctx context.Context, req *mcp.Request) mcp.Response {
+	if req.Name == "" { // a lenient server might make one of ["name"]
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "params.name must be the name of a tool"))
+	}
+	call := pipeline.From(ctx)
+	response := s.toolFor(req.Name).Call(ctx, req, s.named(req.Name))
+	if call.Recording || s.Default.Plugins.Logs() {
+		// A name that the server may not have must not become a metric's label.
+		if response.Error == nil && !response.ToolFailed && req.IsRequest() && !s.known.Contains(req.Name) {
+			s.known.Add(req.Name, struct{}{})
+		}
+		call.Record.MCP.KnownTool = s.Named[req.Name] != nil || s.known.Contains(req.Name)
+	}
+	return response
+}
+
+func (s *Server) named(own string) plugin.Tool {
+	return plugin.Tool{Name: s.Prefix + own, Own: own, Prefix: s.Default.Prefix, Route: s.Default.Route}
+}
+
+// toolFor returns what guards the tool that the server calls name.
+func (s *Server) toolFor(name string) *Tool {
+	if tool := s.Named[name]; tool != nil {
+		return tool
+	}
+	for configured, tool := range s.Named {
+		if plugin.Resembles(name, configured) {
+			return s.lookalikes[tool]
+		}
+	}
+	return s.Default
+}
+
+// Hides reports whether a listing would leave out a tool for the caller that ctx carries.
+func (s *Server) Hides(ctx context.Context, name string) bool {
+	return !s.toolFor(name).VisibleTo(pipeline.From(ctx))
+}
+
+// keepClosed does not ask a server of which the caller may use nothing.
+func (s *Server) keepClosed(next Backend) Backend {
+	all := s.tools()
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		if !slices.ContainsFunc(all, func(tool *Tool) bool { return tool.VisibleTo(inv.Call) }) && inv.Message.Action != mcp.EndSession {
+			return mcp.Fail(proxy.ErrClosed), nil
+		}
+		if s.Watch != nil && inv.Message.Listens() && inv.Admitting != inv.Listener.Admitting {
+			defer s.Watch(inv.Call)()
+		}
+		return next.Invoke(ctx, inv)
+	})
+}
+
+// concealRefusal keeps a federation from naming a server whose own route turns the caller away.
+func (s *Server) concealRefusal(next Backend) Backend {
+	if plugins := s.Default.Plugins; plugins.Route == plugins.Listener {
+		return next
+	}
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		result, err := next.Invoke(ctx, inv)
+		if err != nil && slices.Contains([]int{fasthttp.StatusUnauthorized, fasthttp.StatusForbidden}, plugin.AsRefusal(err).Status) {
+			return mcp.Fail(proxy.ErrClosed), nil
+		}
+		return result, err
+	})
+}
+
+// Fingerprint changes when a reload may have changed the server's listings for some caller.
+func (s *Server) Fingerprint() string {
+	described := []string{s.Prefix + " " + s.Default.fingerprint()}
+	for name, tool := range s.Named {
+		described = append(described, name+" "+tool.fingerprint())
+	}
+	slices.Sort(described[1:])
+	return strings.Join(described, "\n")
+}
+
+func (t *Tool) fingerprint() string {
+	if t.Plugins.ChangesReplies() {
+		return "filtered " + t.ACL.Fingerprint()
+	}
+	return t.ACL.Fingerprint()
+}

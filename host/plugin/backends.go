@@ -1,0 +1,50 @@
+package plugin
+
+import (
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// Reach records that calls pass the plugins of some routes on their way to a backend.
+func (l *Load) Reach(backend Backends, routes ...*Route) {
+	if l.reach == nil {
+		l.reach = map[*Slot]Backends{}
+	}
+	for _, route := range routes {
+		for _, slot := range route.Slots {
+			l.reach[slot] |= backend
+		}
+	}
+}
+
+// Finish runs the checks that need every route and tool to be built.
+func (l *Load) Finish() {
+	l.reached = map[*config.Plugin]Backends{}
+	for slot, backends := range l.reach {
+		for _, instance := range slot.Instances {
+			l.reached[instance.Config] |= backends
+		}
+	}
+	for _, check := range l.AfterBuild {
+		check()
+	}
+	l.AfterBuild, l.reach, l.reached = nil, nil, nil
+}
+
+// Needs fails the load if the plugin's calls reach backends, but none on which the named setting has an effect.
+func (s *Setup) Needs(backends Backends, pos document.Pos, setting string) {
+	s.AfterBuild = append(s.AfterBuild, func() {
+		if reached := s.reached[s.Plugin]; reached != 0 && reached&backends == 0 {
+			s.Invalid(pos, "%s can act only on %s, and this plugin's calls go only to %s; remove it", setting, backends, reached)
+		}
+	})
+}
+
+// Forbids fails the load with a message if any of the plugin's calls reaches one of the backends.
+func (s *Setup) Forbids(backends Backends, pos document.Pos, format string, args ...any) {
+	s.AfterBuild = append(s.AfterBuild, func() {
+		if s.reached[s.Plugin]&backends != 0 {
+			s.Invalid(pos, format, args...)
+		}
+	})
+}

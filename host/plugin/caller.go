@@ -1,0 +1,77 @@
+package plugin
+
+import (
+	"slices"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/config"
+)
+
+// Caller is who calls, as far as authentication has found out.
+type Caller struct {
+	Consumer *config.Consumer
+	// Credential stands for the key or the token's subject. It is no secret,
+	// and is empty until some plugin has authenticated the caller.
+	Credential string
+	// Anonymous says that Consumer is the one that an `anonymous` setting names.
+	Anonymous bool
+	// Claims is the JSON object of the claims that ACLs read, or nil. After a token
+	// exchange they are the new token's, and InboundClaims has the caller's own.
+	Claims, InboundClaims []byte
+	// TokenGroups are the consumer groups that a token names, or nil.
+	TokenGroups []*config.ConsumerGroup
+	// AuthenticatedGroups are what a token offers to the acl plugin, or nil.
+	AuthenticatedGroups []string
+	// TokenGroupsErr and AuthenticatedGroupsErr say why the token does not tell
+	// those groups. A deny list that would read them must refuse the caller.
+	TokenGroupsErr, AuthenticatedGroupsErr error
+	// AskForScope, if not nil, returns the challenge that asks the caller for a token with these scopes.
+	AskForScope func(scopes []string) string
+	// Operator says that the gateway calls for its operator, whom no guard concerns.
+	Operator bool
+}
+
+// ConsumerGroups returns the groups that the caller is in.
+func (c *Caller) ConsumerGroups() []*config.ConsumerGroup {
+	switch {
+	case c.Consumer == nil || len(c.Consumer.Groups) == 0:
+		return c.TokenGroups
+	case len(c.TokenGroups) == 0:
+		return c.Consumer.Groups
+	}
+	return slices.Concat(c.Consumer.Groups, c.TokenGroups)
+}
+
+// AddTo tells an upstream who calls.
+func (c *Caller) AddTo(header *fasthttp.RequestHeader) {
+	if consumer := c.Consumer; consumer != nil {
+		setOrRemove(header, "X-Consumer-Id", consumer.ID)
+		setOrRemove(header, "X-Consumer-Username", consumer.Username)
+		setOrRemove(header, "X-Consumer-Custom-Id", consumer.CustomID)
+	}
+	if c.Anonymous {
+		header.Set("X-Anonymous-Consumer", "true")
+	} else if c.Credential != "" {
+		header.Set("X-Credential-Identifier", c.Credential)
+	}
+}
+
+// Prove records that a plugin has authenticated the caller.
+func (c *Call) Prove(by *config.Plugin) {
+	c.Anonymous, c.Creds.provenBy = false, append(c.Creds.provenBy, by)
+}
+
+// ProvenBy reports whether the instance has authenticated the caller.
+func (c *Call) ProvenBy(instance *Instance) bool {
+	return slices.Contains(c.Creds.provenBy, instance.Config)
+}
+
+// Authenticated reports whether a plugin of the route that is admitting the call
+// has authenticated it. A listener's plugin does not count on a tool's own route.
+func (c *Call) Authenticated() bool {
+	return len(c.Creds.provenBy) > 0 && c.Admitting.Find(c.ProvenBy) != nil
+}
+
+// AdmitAnonymously makes the caller the consumer that an `anonymous` setting names.
+func (c *Call) AdmitAnonymously(consumer *config.Consumer) { c.Consumer, c.Anonymous = consumer, true }

@@ -1,0 +1,69 @@
+package plugin
+
+import (
+	"cmp"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/mcp/document"
+)
+
+// Consumers finds the consumers of one configuration.
+type Consumers struct {
+	ByID, ByUsername, ByCustomID map[string]*config.Consumer
+	Groups                       map[string]*config.ConsumerGroup
+}
+
+type consumersKey struct{ *config.Config }
+
+// Consumers returns the index. Nobody may act as one that is Unsupported.
+func (l *Load) Consumers() *Consumers {
+	return Shared(l, consumersKey{l.Config}, func() (*Consumers, func()) {
+		type index = map[string]*config.Consumer
+		all := &Consumers{ByID: index{}, ByUsername: index{}, ByCustomID: index{}, Groups: map[string]*config.ConsumerGroup{}}
+		for _, group := range l.Config.ConsumerGroups {
+			all.Groups[group.Name] = group
+		}
+		for _, consumer := range l.Config.Consumers {
+			all.ByID[consumer.ID], all.ByUsername[consumer.Username], all.ByCustomID[consumer.CustomID] = consumer, consumer, consumer
+		}
+		delete(all.ByUsername, "")
+		delete(all.ByCustomID, "")
+		return all, nil
+	})
+}
+
+// Anonymous returns the consumer that an authentication plugin's `anonymous` names, or nil.
+func (s *Setup) Anonymous(pos document.Pos, name string) *config.Consumer {
+	if name == "" {
+		return nil
+	}
+	all := s.Consumers()
+	consumer := cmp.Or(all.ByID[name], all.ByUsername[name])
+	if consumer == nil {
+		s.Invalid(pos, "anonymous names the consumer %q, but there is none with that username or id; add it", name)
+	} else if consumer.Unsupported {
+		s.Unsupported(pos, "the anonymous consumer %q has something unsupported; correct it", name)
+	}
+	return consumer
+}
+
+// Principals is Kong's lookup of callers in its own cloud.
+type Principals struct {
+	Enabled config.Refused `json:"enabled"`
+	Rest    config.Ignored `json:"*"`
+}
+
+// PrivateNames are headers and query parameters that carry credentials. No log
+// shows them, even for a request that never reaches the plugin that reads them.
+type PrivateNames []string
+
+// Add adds names, at load.
+func (p *PrivateNames) Add(names ...string) {
+	for _, name := range names {
+		if !p.has([]byte(name)) {
+			*p = append(*p, name)
+		}
+	}
+}
+
+func (p *PrivateNames) has(name []byte) bool { return p != nil && hasName(*p, name) }

@@ -1,0 +1,72 @@
+package plugin
+
+import "github.com/valyala/fasthttp"
+
+// Hooks is what one configured plugin does, in the order in which a call meets
+// them. A tool call meets those of its listener and of its own route alike. A
+// nil hook does nothing. Hooks run concurrently, and must not keep the Call, the
+// Exchange or their slices. An error stops the call; a *Refusal says with what answer.
+type Hooks struct {
+	// These run for every backend.
+
+	// Access decides who calls and whether they may. It is the only hook that may change the Call.
+	Access func(*Call) error
+	// Limit counts a plain request, or one MCP message.
+	Limit func(*Call) error
+	// LimitTool counts a call of a tool that exists and that the caller may use.
+	// It gets a plain request with a nil tool, so that those are no way around it.
+	LimitTool func(*Call, *Tool) error
+	// Filters returns the filters for one route. It runs at load.
+	Filters func(*Route) []Filter
+	// StandIn may return an answer to use in place of the backend's.
+	StandIn func(*Call) *Refusal
+	// Edits change the request after the filters. Restricted replaces them on
+	// the way to a service that the plugin was not configured for, and only
+	// takes things away, so that one service's credentials never reach another.
+	Edits, Restricted Edits
+
+	// These run for each HTTP exchange with an upstream.
+
+	// Trace hands the trace on to the upstream. It first runs without an exchange,
+	// to begin the trace. Only one instance traces a call, and only if it also has Log.
+	Trace func(*Call, *Exchange)
+	// Around wraps the exchange, which next makes.
+	Around func(call *Call, ex *Exchange, next func() error) error
+
+	// These run once for each request of a client.
+
+	// Reply edits the header of whatever the client is answered, refusals too.
+	Reply func(*fasthttp.ResponseHeader)
+	// Log runs when the client has been answered. It must not block.
+	Log func(*Call)
+}
+
+// Edits change a request as the upstream gets it. Whoever adds a secret to the
+// request adds it to Exchange.Secrets too.
+type Edits struct {
+	// Body edits the body of a REST request, or the arguments for an MCP server's tool.
+	Body func(*Call, *Exchange) error
+	// Head edits the method, path, query and headers of each HTTP request.
+	Head func(*Call, *Exchange) error
+}
+
+// Filter works on content, and sees no secret of the gateway's. In front of an
+// MCP server its body is a tool's arguments or a part of its result, and not
+// the JSON-RPC around them.
+type Filter struct {
+	// Name is for logs, metrics and the console.
+	Name string
+	// Tools limits the filter to some tools. Plain HTTP requests name no tool, so they bypass it.
+	Tools []string
+	// Request and Response may be nil.
+	Request, Response func(*Call, *Exchange) error
+	// Reads says from a reply's header whether Response may act on it. Any
+	// other reply skips the filter, and may stream past it. Nil means always.
+	Reads func(*Exchange) bool
+	// Remember, if not nil, sees the request after the last filter, before the
+	// gateway adds its secrets. It may leave a copy in Exchange.Memo.
+	Remember func(*Exchange)
+}
+
+// Selects reports whether the filter is for the exchange's tool, if it is limited to some.
+func (f *Filter) Selects(ex *Exchange) bool { return len(f.Tools) == 0 || ex.Tool.IsAmong(f.Tools) }

@@ -1,0 +1,80 @@
+package plugin
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/mcp"
+)
+
+// MCPRecord is the MCP side of a call.
+type MCPRecord struct {
+	Session string
+	// Meta is the _meta of the message that is being answered, or was last.
+	Meta []byte
+	// Statistics and Payloads say how much of RPCs the operator wants in logs.
+	Statistics, Payloads bool
+	// KnownTool says that the message that is being answered calls a tool that exists.
+	KnownTool bool
+	// Caller and Correlation are as the route of the last tool that was called left them. Caller is nil until then.
+	Caller      *Caller
+	Correlation Header
+	RPCs        []RPC
+	Audits      []Audit
+}
+
+// RPC is one JSON-RPC request and its answer.
+type RPC struct {
+	ID     string
+	Method string
+	// Tool is what the client asked for; KnownTool says that it exists.
+	Tool      string
+	KnownTool bool
+	Latency   time.Duration
+	// Error is empty for a success.
+	Error string
+	// Code is that of a JSON-RPC error, and 0 where it is the tool that failed.
+	Code         int
+	ResponseSize int
+	// Request and Response are the messages, if Payloads is set.
+	Request, Response []byte
+}
+
+// ErrorType returns one of a few words for the kind of a failure, or nothing.
+func (r *RPC) ErrorType() string {
+	switch {
+	case r.Code == mcp.CodeMethodNotFound:
+		return "method_not_found"
+	case r.Code == mcp.CodeInvalidParams:
+		return "invalid_params"
+	case r.Code != 0:
+		return "request_error"
+	case r.Error != "":
+		return "tool_error"
+	}
+	return ""
+}
+
+// KnownMethod returns the method, or "other" for one that the caller may have made up.
+func (r *RPC) KnownMethod() string {
+	if slices.Contains(clientMethods, r.Method) {
+		return r.Method
+	}
+	return "other"
+}
+
+var clientMethods = []string{
+	mcp.MethodCallTool, mcp.MethodListTools, mcp.MethodInitialize, mcp.MethodInitialized, mcp.MethodPing, mcp.MethodDiscover,
+	mcp.MethodListen, mcp.MethodGetPrompt, mcp.MethodReadResource, mcp.MethodCancelled, mcp.MethodProgress,
+	"prompts/list", "resources/list", "resources/templates/list", "resources/subscribe", "resources/unsubscribe",
+	"completion/complete", "logging/setLevel", "notifications/roots/list_changed",
+	"tasks/get", "tasks/result", "tasks/list", "tasks/cancel",
+}
+
+// Audit is one decision of a tool's ACL.
+type Audit struct {
+	Tool    string
+	Allowed bool
+	// Identifier names the attribute of the caller that was compared.
+	Identifier string
+}

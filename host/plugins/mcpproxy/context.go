@@ -1,0 +1,130 @@
+package mcpproxy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/host/internal/endpoint"
+	"github.com/sluice/sluice/host/internal/secret"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/jq"
+	"github.com/sluice/sluice/mcp/narrow"
+	"github.com/sluice/sluice/mcp/schema"
+	"github.com/sluice/sluice/mcp/toolsearch"
+)
+
+const (
+	// manyTools is the most that VS Code takes.
+	manyTools = 128
+	// defaultResultSize stays under the 25,000 tokens at which Claude Code refuses a result.
+	defaultResultSize = 50_000
+)
+
+// callerLimits leave room for an expression on a reply of several megabytes.
+var callerLimits = jq.Limits{Timeout: 5 * time.Second, Memory: 256 << 20}
+
+// ContextConfig is the part of ServerConfig that saves a model's context.
+type ContextConfig struct {
+	ToolSearch    bool     `json:"tool_search" doc:"List three tools that search, describe and call the others."`
+	ResultFilter  bool     `json:"result_filter" doc:"Let any call carry a jq expression for its result, as _jq."`
+	MaxResultSize *int     `json:"max_result_size" check:"min=0" doc:"Bytes above which a result is shortened and marked; 0 is no limit. Unset, 50000 with result_filter and otherwise 0."`
+	ResultHeaders []string `json:"result_headers" doc:"Headers of a REST reply to show with its result, such as Link or X-RateLimit-*."`
+}
+
+func (c *ContextConfig) resultSize() int {
+	switch {
+	case c.MaxResultSize != nil:
+		return *c.MaxResultSize
+	case c.ResultFilter:
+		return defaultResultSize
+	}
+	return 0
+}
+
+func (c *ContextConfig) narrows() bool { return c.ResultFilter || c.resultSize() > 0 }
+
+func (in *instance) checkContext() {
+	server := &in.Server
+	if size := server.resultSize(); size > 0 && size < narrow.MinSize {
+		in.setup.Invalid(server.Pos, "server.max_result_size is in bytes, and must be at least %d, or 0 for no limit", narrow.MinSize)
+	}
+	if in.Mode == modeConversionOnly && (server.ToolSearch || server.narrows()) {
+		in.setup.Warn(server.Pos, "tool_search, result_filter and max_result_size have no effect in mode %s; set them on the listener", in.Mode)
+	}
+	if in.Mode == modePassthrough && len(server.ResultHeaders) > 0 {
+		in.setup.Warn(server.Pos, "result_headers is for REST tools, and has no effect in mode %s; remove it", in.Mode)
+	}
+	for _, name := range server.ResultHeaders {
+		if !httpguts.ValidHeaderFieldName(name) || strings.Contains(strings.TrimSuffix(name, "*"), "*") {
+			in.setup.Invalid(server.Pos, "server.result_headers: %q is neither a header's name nor the beginning of one with * after it", name)
+		}
+	}
+}
+
+// shownHeaders returns what chooses the headers that are shown with a source's results, or nil for none.
+func (in *instance) shownHeaders(source *instance) func(name string) bool {
+	patterns := slices.Concat(in.Server.ResultHeaders, source.Server.ResultHeaders)
+	if len(patterns) == 0 {
+		return nil
+	}
+	return func(name string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool {
+			if prefix, open := strings.CutSuffix(pattern, "*"); open {
+				return strings.HasPrefix(strings.ToLower(name), strings.ToLower(prefix)) && !secret.IsCredentialName(name)
+			}
+			return strings.EqualFold(name, pattern)
+		})
+	}
+}
+
+// saveContext turns on tool search and the narrowing of results, where the settings ask for them.
+func (in *instance) saveContext(cfg *endpoint.Config) {
+	search := &toolsearch.Options{ArgumentsAsText: in.profileFor(in) == schema.Gemini}
+	if in.Server.narrows() {
+		cfg.Narrow = &narrow.Handler{MaxSize: in.Server.resultSize(), Downloads: in.downloads(), Endpoint: cfg.Route.ID}
+		if in.Server.ResultFilter {
+			cfg.Narrow.JQ, search.Common = in.callerJQ(), map[string]string{narrow.Argument: narrow.ArgumentSchema}
+		}
+	}
+	if in.Server.ToolSearch {
+		cfg.Search = search
+	} else if cfg.Catalog.Len() > manyTools {
+		in.setup.Warn(in.Server.Pos, "%s lists %d tools, and some clients take only %d; set server.tool_search (--tool-search), or serve fewer with include and exclude",
+			cfg.Route.PublicPath(), cfg.Catalog.Len(), manyTools)
+	}
+}
+
+// fingerprint changes when a setting does that shows in the listing.
+func (c *ContextConfig) fingerprint() string {
+	return fmt.Sprint(c.ToolSearch, c.ResultFilter, c.narrows())
+}
+
+type downloadsKey struct{}
+
+// downloads returns the binary results that wait to be read, of all endpoints.
+func (in *instance) downloads() *narrow.Downloads {
+	return plugin.Shared(in.setup.Load, downloadsKey{}, func() (*narrow.Downloads, func()) {
+		downloads := new(narrow.Downloads)
+		return downloads, downloads.Close
+	})
+}
+
+// callerJQ runs callers' expressions, in one sandbox for all endpoints.
+type callerJQ struct{ box *jq.Sandbox }
+
+func (in *instance) callerJQ() callerJQ {
+	return plugin.Shared(in.setup.Load, callerJQ{}, func() (callerJQ, func()) {
+		box := jq.NewSandbox(callerLimits)
+		return callerJQ{box}, box.Close
+	})
+}
+
+func (c callerJQ) Check(expression string) error { return c.box.Check(expression, jq.Options{}) }
+
+func (c callerJQ) Run(expression string, input []byte) ([]byte, error) {
+	return c.box.Run(expression, jq.Options{}, input)
+}

@@ -1,0 +1,108 @@
+package mcpproxy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/internal/backend"
+	"github.com/sluice/sluice/host/internal/endpoint"
+	"github.com/sluice/sluice/host/internal/pipeline"
+	"github.com/sluice/sluice/host/internal/router"
+	"github.com/sluice/sluice/host/internal/tools"
+	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/jq"
+	"github.com/sluice/sluice/mcp/proxy"
+)
+
+// upstreamKey names an MCP server for as long as some configuration has it.
+type upstreamKey string
+
+// newServer returns a source's MCP server as the listener serves it on listening, or nil after a mistake.
+func (in *instance) newServer(listening *plugin.Route, source *instance) *tools.Server {
+	route, prefix, kind := listening, "", plugin.HTTPServer
+	if in != source {
+		route, prefix = source.firstRoute(), source.Server.Prefix
+	}
+	switch {
+	case route == nil:
+		source.setup.Warn(source.Pos, "it is on no route, so no listener can serve it; move it to one")
+		return nil
+	case source.command != nil:
+		kind = plugin.LocalServer
+	case route.Upstream == nil:
+		source.setup.Invalid(source.Pos, "a passthrough needs an MCP server: give its route a service, or set server.command")
+		return nil
+	}
+	plugins := in.chainTo(listening, route, kind)
+	upstream, memory := in.upstreamOf(source, plugins), endpoint.Memory(in.setup.Load)
+	plugin.Shared(in.setup.Load, upstreamKey(upstream.Key), func() (struct{}, func()) {
+		return struct{}{}, func() { memory.Forget(upstream.Key) }
+	})
+
+	s := &tools.Server{
+		Name: fmt.Sprintf("server %q", cmp.Or(source.setup.Plugin.InstanceName, route.Name, route.PublicPath())),
+		Key:  upstream.Key, Prefix: prefix, Named: map[string]*tools.Tool{},
+		Default: &tools.Tool{
+			Tool:    plugin.Tool{Prefix: source.Server.Prefix, Route: route},
+			Plugins: plugins, ACL: in.aclFor(source, nil, plugins), Unavailable: source.unsupported,
+		},
+	}
+	for i := range source.Tools {
+		in.addServerTool(s, source, &source.Tools[i])
+	}
+	source.expectedTools().From(s)
+	s.Serve(backend.Server{Proxy: memory.Proxy(upstream)}, kind)
+	tools.IndexOf(in.setup.Load).AddServer(s)
+	return s
+}
+
+// addServerTool applies an entry of tools, whose name may be written with server.prefix or without.
+func (in *instance) addServerTool(s *tools.Server, source *instance, cfg *ToolConfig) {
+	if cfg.Name == "" {
+		source.setup.Invalid(cfg.Pos, "a passthrough's tool needs a name: that of the MCP server's tool that it is about")
+	}
+	tool := *s.Default
+	tool.Plugins = tool.Plugins.With(jq.ForTool(source.setup, cfg.JQ, tool.Plugins.Listener))
+	tool.ACL = in.aclFor(source, cfg.ACL, tool.Plugins)
+	for _, name := range slices.Compact([]string{cfg.Name, strings.TrimPrefix(cfg.Name, source.Server.Prefix)}) {
+		if s.Named[name] != nil {
+			source.setup.Invalid(cfg.Pos, "tool %q is given twice, with server.prefix or without; join the two", name)
+		}
+		s.Named[name] = &tool
+	}
+}
+
+func (in *instance) expectedTools() *tools.Expected {
+	if in.expected == nil {
+		var names []config.Text
+		for _, tool := range in.Tools {
+			names = append(names, config.Text{Value: tool.Name, Pos: tool.Pos})
+		}
+		in.expected = tools.Expect(in.setup, names)
+	}
+	return in.expected
+}
+
+// upstreamOf returns the way to a source's server.
+func (in *instance) upstreamOf(source *instance, plugins *pipeline.Chain) proxy.Upstream {
+	timeout := time.Duration(source.Server.Timeout) * time.Millisecond
+	if source.command != nil {
+		return source.command.Upstream(timeout)
+	}
+	t := &backend.HTTP{Plugins: plugins, Timeout: timeout, ForwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders)}
+	if t.ForwardHeaders == nil && in == source {
+		t.ForwardHeaders = new(true) // the client talks to this server alone, and means its headers for it
+	}
+	var err error
+	route := plugins.Route.Route
+	if t.Binding, err = source.setup.Router.Bind(route, fasthttp.MethodPost, "", ""); err != nil || t.Binding.Route != route {
+		t.Binding = router.Direct(route, "")
+	}
+	return t.Upstream()
+}
