@@ -25,7 +25,7 @@ func (p *Proxy) servePooled(ctx context.Context, req *mcp.Request) mcp.Response 
 		return p.resume(ctx, req, state.Str)
 	}
 	if declinedToVisit(req) {
-		return notVisited(req)
+		return refusal(req, "the user declined to visit the page that the MCP server needs")
 	}
 	l, err := p.acquire(ctx, req)
 	if err != nil {

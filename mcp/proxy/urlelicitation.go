@@ -42,12 +42,3 @@ func declinedToVisit(req *mcp.Request) bool {
 	}
 	return false
 }
-
-// notVisited answers such a request without troubling the server, which would only ask again.
-func notVisited(req *mcp.Request) mcp.Response {
-	const message = "the user declined to visit the page that the MCP server needs"
-	if req.Method == mcp.MethodCallTool {
-		return mcp.ToolError(message)
-	}
-	return mcp.Fail(mcp.Errorf(mcp.CodeInternal, message))
-}

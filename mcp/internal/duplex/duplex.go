@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/mcp"
@@ -54,6 +55,8 @@ type exchange struct {
 	method       string
 	messages     chan []byte
 	left         chan struct{}
+	// cancelled says that the server has had the client's own cancellation.
+	cancelled atomic.Bool
 }
 
 // New returns a connection. Its owner passes the server's messages to Receive, and calls End after the last.
@@ -157,7 +160,7 @@ func (c *Conn) Serve(ctx context.Context, req *mcp.Request, w Writer) mcp.Respon
 			err = context.Cause(ctx)
 		}
 	}
-	if req.IsRequest() && req.Method != mcp.MethodInitialize && req.Method != mcp.MethodDiscover {
+	if req.IsRequest() && req.Method != mcp.MethodInitialize && req.Method != mcp.MethodDiscover && !x.cancelled.Load() {
 		w.WriteLater(ctx, wire.Cancellation(x.id)) // nobody can receive the answer any more
 	}
 	return client.Failure(err)
@@ -175,6 +178,7 @@ func (c *Conn) translate(req *mcp.Request) []byte {
 	if x == nil {
 		return nil
 	}
+	x.cancelled.Store(true)
 	// The server will not answer, and the client's HTTP request has to end.
 	cancelled := wire.Answer(x.id, mcp.Fail(mcp.Errorf(mcp.CodeInternal, "the request was cancelled")))
 	safe.Go(func() { x.deliver(cancelled, c.stopping) })
