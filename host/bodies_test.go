@@ -25,6 +25,8 @@ func startSized(t *testing.T) *hosttest.Gateway {
 		_, _ = io.WriteString(w, text)
 	})
 	return hosttest.Start(t, `
+consumers: [{username: guest}, {username: ada, keyauth_credentials: [{key: a-key}]}]
+plugins: [{name: key-auth, config: {anonymous: guest}}]
 services:
 - url: %s
   routes:
@@ -56,7 +58,7 @@ func waitForEmptyBudget(t *testing.T) {
 
 const noMemory = "memory for large bodies is in use"
 
-func TestLargeBodiesAreShedWhileTheBudgetIsUsedUp(t *testing.T) {
+func TestLargeBodiesAreShedWhileTheirCallerHasUsedTheBudgetUp(t *testing.T) {
 	const large = budget.Small + 1
 	gateway := startSized(t)
 	cases := map[string]struct {
@@ -81,15 +83,20 @@ func TestLargeBodiesAreShedWhileTheBudgetIsUsedUp(t *testing.T) {
 	}
 	waitForEmptyBudget(t)
 
-	var others budget.Claim
-	defer others.Release()
-	if err := others.Cover(budget.DefaultLimit); err != nil {
-		t.Fatal(err)
+	for size := budget.DefaultLimit; ; size = large { // the budget, and this address's share of the reserve
+		var other budget.Claim
+		if other.Cover(budget.Owner{Caller: "127.0.0.1"}, size) != nil {
+			break
+		}
+		t.Cleanup(other.Release)
 	}
 	for name, c := range cases {
 		reply := gateway.Post(c.path, c.body)
 		if strings.Contains(reply.Body, noMemory) != (c.status != 0) || reply.Status != max(c.status, 200) {
 			t.Errorf("%s: %d %.200s", name, reply.Status, reply.Body)
+		}
+		if reply := gateway.Post(c.path, c.body, "Apikey: a-key"); strings.Contains(reply.Body, noMemory) {
+			t.Errorf("%s, of another caller: %d %.200s", name, reply.Status, reply.Body)
 		}
 	}
 }
@@ -105,6 +112,25 @@ func TestReplyCountsUntilItsClientHasTakenItOrLeft(t *testing.T) {
 	}
 	conn.Close()
 	waitForEmptyBudget(t)
+}
+
+func TestClientsThatDoNotReadLeaveRoomForSmallerReplies(t *testing.T) {
+	budget.SetLimit(32 << 20)
+	t.Cleanup(func() { waitForEmptyBudget(t) })
+	defer budget.SetLimit(budget.DefaultLimit)
+	gateway := startSized(t)
+	for refused := false; !refused; {
+		conn, replies := sendRaw(t, gateway, rawPost("/mcp", callFor(8<<20)))
+		defer conn.Close()
+		reply, err := http.ReadResponse(replies, nil) //nolint:bodyclose // it is to stay unread
+		if err != nil {
+			t.Fatal(err)
+		}
+		refused = reply.ContentLength < budget.Small
+	}
+	if reply := gateway.Post("/mcp", callFor(300<<10)); len(reply.Text()) != 300<<10 {
+		t.Errorf("got %d %.200s", reply.Status, reply.Body)
+	}
 }
 
 func TestDefaultLimitOfAnMCPRequest(t *testing.T) {

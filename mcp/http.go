@@ -20,6 +20,7 @@ type httpExchange struct {
 	request Request
 	stream  eventStream
 	buffer  []byte
+	work    budget.Owned
 	// claims cover the answers that wait for a batch's end, or for the reader of a stream.
 	claims []budget.Claim
 }
@@ -30,12 +31,12 @@ var httpExchanges = sync.Pool{New: func() any { return new(httpExchange) }}
 // the caller has read. The reply is plain JSON unless the handler streams.
 func ServeHTTP(ctx context.Context, http *fasthttp.RequestCtx, body []byte, handler Handler) {
 	x := httpExchanges.Get().(*httpExchange)
-	x.stream.http = http
+	x.stream.http, x.work = http, budget.From(ctx)
 	x.serve(ctx, http, body, handler)
 	if x.stream.opened {
 		return // its heartbeat may still refer to it
 	}
-	x.request, x.stream.http = Request{}, nil
+	x.request, x.stream.http, x.work = Request{}, nil, nil
 	httpExchanges.Put(x)
 }
 
@@ -96,7 +97,7 @@ func (x *httpExchange) reply(response Response) {
 	}
 	switch {
 	case answers:
-		WriteHTTP(http, req, &response)
+		writeHTTP(x.work, http, req, &response)
 	case req.Action == EndSession:
 		http.SetStatusCode(fasthttp.StatusNoContent)
 	default:
@@ -107,7 +108,7 @@ func (x *httpExchange) reply(response Response) {
 // hold returns the message that answers the request, or a refusal if there is no memory for it to wait in.
 func (x *httpExchange) hold(response Response) []byte {
 	var claim budget.Claim
-	if err := claim.Cover(len(response.Result)); err != nil {
+	if err := claim.Cover(x.work, len(response.Result)); err != nil {
 		response = Fail(Refused(fasthttp.StatusServiceUnavailable, "the request was handled, but its answer is dropped: "+err.Error()))
 	}
 	x.claims = append(x.claims, claim)
@@ -121,8 +122,8 @@ func (x *httpExchange) releaseClaims() {
 	x.claims = nil
 }
 
-// WriteHTTP makes response the whole HTTP reply to req.
-func WriteHTTP(http *fasthttp.RequestCtx, req *Request, response *Response) {
+// writeHTTP makes response the whole HTTP reply to req.
+func writeHTTP(work budget.Owned, http *fasthttp.RequestCtx, req *Request, response *Response) {
 	if response.Error != nil {
 		status := response.Error.httpStatus(req.Version)
 		if status == fasthttp.StatusOK && !req.IsRequest() {
@@ -137,7 +138,7 @@ func WriteHTTP(http *fasthttp.RequestCtx, req *Request, response *Response) {
 		http.SetStatusCode(status)
 	}
 	http.SetContentType("application/json")
-	SetBody(&http.Response, len(response.Result), func(dst []byte) []byte { return response.AppendMessage(dst, req) })
+	SetBody(work, &http.Response, len(response.Result), func(dst []byte) []byte { return response.AppendMessage(dst, req) })
 }
 
 // serveBatch hands the messages over one by one, so that each meets every policy.
@@ -172,7 +173,7 @@ func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body [
 	default:
 		http.SetContentType("application/json")
 		list := bytes.Join(answers, []byte(","))
-		SetBody(&http.Response, len(list), func(dst []byte) []byte { return append(append(append(dst, '['), list...), ']') })
+		SetBody(x.work, &http.Response, len(list), func(dst []byte) []byte { return append(append(append(dst, '['), list...), ']') })
 	}
 }
 

@@ -19,13 +19,13 @@ const envelope = 512
 
 // SetBody makes a reply's body of what write appends, which is about size bytes.
 // A large one counts against the budget until the client has taken it.
-func SetBody(reply *fasthttp.Response, size int, write func(dst []byte) []byte) {
+func SetBody(work budget.Owned, reply *fasthttp.Response, size int, write func(dst []byte) []byte) {
 	if size <= keptBody {
 		reply.SwapBody(write(reply.SwapBody(nil)[:0]))
 		return
 	}
 	body := lentBodies.Get().(*lentBody)
-	if err := body.claim.Cover(size); err != nil {
+	if err := body.claim.Cover(work, size); err != nil {
 		reply.SetStatusCode(fasthttp.StatusServiceUnavailable)
 		reply.Header.SetContentType("application/json")
 		reply.Header.Del(fasthttp.HeaderContentEncoding)

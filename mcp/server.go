@@ -8,6 +8,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Server is the protocol around a set of tools: the handshake, discovery and
@@ -92,5 +94,5 @@ func AppendToolList(dst []byte, tools [][]byte, version string, private bool) []
 //
 //go:noinline
 func RefuseHTTP(http *fasthttp.RequestCtx, status int, message string) {
-	WriteHTTP(http, &Request{}, &Response{Error: Refused(status, message)})
+	writeHTTP(budget.Owner{}, http, &Request{}, &Response{Error: Refused(status, message)})
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // QuerySSE is the query parameter by which a client of the HTTP+SSE transport names its stream.
@@ -81,7 +83,7 @@ func (s *SSEClients) Post(ctx context.Context, http *fasthttp.RequestCtx, body [
 	req := *c.settled.Load()
 	req.Stream = &c.eventStream
 	if err := req.Decode(body); err != nil {
-		WriteHTTP(http, &req, &Response{Error: badRequest(err.Code, "%s", err.Message)})
+		writeHTTP(budget.Owner{}, http, &req, &Response{Error: badRequest(err.Code, "%s", err.Message)})
 		return
 	}
 	// The client hangs up on this request as soon as it is accepted. It is the stream that says whether it still waits.

@@ -42,13 +42,13 @@ func (r *Request) LimitBody(limit int, tooLarge error) error {
 }
 
 // Body returns the request's whole body, or a Refusal if it is over limit bytes.
-func (r *Request) Body(limit int) ([]byte, error) {
-	b, declared := &r.body, r.HTTP.Request.Header.ContentLength()
+func (c *Call) Body(limit int) ([]byte, error) {
+	b, declared := &c.body, c.HTTP.Request.Header.ContentLength()
 	if b.tooLarge != nil {
 		limit = min(limit, b.max)
 	}
 	if b.whole == nil && declared <= limit {
-		b.read(r.HTTP.RequestBodyStream(), declared, limit)
+		b.read(c, c.HTTP.RequestBodyStream(), declared, limit)
 	}
 	switch {
 	case b.err != nil:
@@ -61,11 +61,11 @@ func (r *Request) Body(limit int) ([]byte, error) {
 	return nil, Refuse(fasthttp.StatusRequestEntityTooLarge, "the request body is over the limit of %d bytes", limit)
 }
 
-func (b *requestBody) read(stream io.Reader, declared, limit int) {
+func (b *requestBody) read(work budget.Owned, stream io.Reader, declared, limit int) {
 	b.whole = bodies.Get().(*[]byte)
 	var err error
 	if stream != nil {
-		*b.whole, err = b.claim.Read(*b.whole, stream, limit+1)
+		*b.whole, err = b.claim.Read(work, *b.whole, stream, limit+1)
 	}
 	if errors.Is(err, budget.ErrFull) {
 		b.err = Refuse(fasthttp.StatusServiceUnavailable, "%v; try again shortly", err)

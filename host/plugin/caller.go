@@ -1,11 +1,14 @@
 package plugin
 
 import (
+	"cmp"
+	"net/netip"
 	"slices"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Caller is who calls, as far as authentication has found out.
@@ -55,6 +58,23 @@ func (c *Caller) AddTo(header *fasthttp.RequestHeader) {
 	} else if c.Credential != "" {
 		header.Set("X-Credential-Identifier", c.Credential)
 	}
+}
+
+// Owner implements budget.Owned. A caller whom nothing has authenticated is known
+// by its address, or by its network in IPv6, where one machine has many addresses.
+func (c *Call) Owner() (owner budget.Owner) {
+	if route := cmp.Or(c.Admitting, c.Route); route != nil {
+		owner.Route = route.ID
+	}
+	switch address := c.ClientIP.Unmap(); {
+	case c.Credential != "":
+		owner.Caller = "credential " + c.Credential
+	case address.Is6():
+		owner.Caller = netip.PrefixFrom(address, 64).Masked().String()
+	default:
+		owner.Caller = address.String()
+	}
+	return owner
 }
 
 // Prove records that a plugin has authenticated the caller.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 func TestConformance(t *testing.T) {
@@ -33,14 +34,14 @@ func testConformance(t *testing.T, guest string) {
 		got, want := message, message
 		want[abi.RequestBody] = `{"a":1}|` + strings.Join(message[abi.Route:abi.Status], "|") + "|"
 		want[abi.Method], want[abi.Path], want[abi.Query], want[abi.RequestHeaders] = "PUT", "/new", "q=2", "X-Filter: yes\n"
-		if err := pool.Run(OnRequest, &got); err != nil || got != want {
+		if err := pool.Run(budget.Owner{}, OnRequest, &got); err != nil || got != want {
 			t.Fatalf("request: %v\n got %.80q\nwant %.80q", err, got, want)
 		}
 
 		got, want = message, message
 		want[abi.ResponseBody] = strings.Join(message[abi.Method:], "|") + "|"
 		want[abi.Status], want[abi.ResponseHeaders] = "429", "X-Filter: yes\n"
-		if err := pool.Run(OnResponse, &got); err != nil || got != want {
+		if err := pool.Run(budget.Owner{}, OnResponse, &got); err != nil || got != want {
 			t.Fatalf("response: %v\n got %.80q\nwant %.80q", err, got, want)
 		}
 	}
@@ -49,11 +50,11 @@ func testConformance(t *testing.T, guest string) {
 	}
 
 	refused := fields{abi.Tool: "reject"}
-	rejection, _ := errors.AsType[*Rejection](pool.Run(OnRequest, &refused))
+	rejection, _ := errors.AsType[*Rejection](pool.Run(budget.Owner{}, OnRequest, &refused))
 	if rejection == nil || rejection.Reason != "no" || refused[abi.Status] != "429" {
 		t.Errorf("rejection %v with status %q", rejection, refused[abi.Status])
 	}
-	if detail := wantFailure(t, pool.Run(OnRequest, &fields{abi.Tool: "fail"}), "the filter failed"); detail != "no" {
+	if detail := wantFailure(t, pool.Run(budget.Owner{}, OnRequest, &fields{abi.Tool: "fail"}), "the filter failed"); detail != "no" {
 		t.Errorf("detail %q", detail)
 	}
 	_, err := NewPool(compiled(t, guest), Options{Config: []byte("0")})

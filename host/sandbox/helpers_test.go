@@ -10,6 +10,7 @@ import (
 
 	guestsdk "github.com/sluice/sluice/guest-sdk"
 	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // fields is the simplest Message.
@@ -72,7 +73,7 @@ func poolOf(t testing.TB, module *Module, options Options) *Pool {
 // respond passes a response body through the pool.
 func respond(pool *Pool, body string) (string, error) {
 	message := fields{abi.ResponseBody: body}
-	err := pool.Run(OnResponse, &message)
+	err := pool.Run(budget.Owner{}, OnResponse, &message)
 	return message[abi.ResponseBody], err
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/guest-sdk/abi"
 	"github.com/sluice/sluice/host/sandbox/internal/meter"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // startAllowance is added to the time limit while an instance starts: a Go
@@ -25,7 +26,7 @@ const startAllowance = time.Second
 type instance struct {
 	context.Context
 	pool   *Pool
-	module api.Module
+	module api.Module // nil until it has started
 	memory *linearMemory
 	hooks  [2]api.Function
 	skips  abi.Outcome // the hooks that it lacks or declined
@@ -34,11 +35,13 @@ type instance struct {
 	born, lastUse time.Duration
 
 	// The call in progress.
+	work     budget.Owned
+	hasPlace bool      // all have, but for a pool's first trial
+	longCall *longCall // nil during its first turn
 	running  api.Function
 	message  Message // nil while starting
 	writable uint32
 	watch    stopwatch
-	slow     bool // it has left its place in the pool to another call
 	reason   []byte
 	output   []byte
 	lines    int
@@ -47,29 +50,32 @@ type instance struct {
 
 var skipFlags = [...]abi.Outcome{OnRequest: abi.SkipRequests, OnResponse: abi.SkipResponses}
 
-func startInstance(pool *Pool) (*instance, error) {
-	compiled := pool.module.compiled
+func newInstance(pool *Pool) *instance {
+	in := &instance{Context: context.Background(), pool: pool, born: now()}
+	in.memory = &linearMemory{owner: in}
+	total.instances.Add(1)
+	return in
+}
+
+// start leaves an instance that fails for its caller to close.
+func (in *instance) start() error {
+	compiled := in.pool.module.compiled
 	initial := uint64(compiled.ExportedMemories()["memory"].Min()) * pageSize
-	memory, err := newLinearMemory(initial, pool.options.Memory)
-	if err != nil {
-		return nil, err
+	if err := in.memory.open(initial, in.pool.options.Memory); err != nil {
+		return err
 	}
-	in := &instance{Context: context.Background(), pool: pool, memory: memory, born: now()}
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
 		WithStdout(system{in}).WithStderr(system{in}).WithRandSource(system{in}).
 		WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
-	ctx := experimental.WithMemoryAllocator(in.Context, memory)
-	if in.module, err = pool.module.runtime.InstantiateModule(ctx, compiled, config); err != nil {
-		memory.Free()
-		return nil, &Failure{Cause: "could not be instantiated", Detail: err.Error()}
+	ctx := experimental.WithMemoryAllocator(in.Context, in.memory)
+	module, err := in.pool.module.runtime.InstantiateModule(ctx, compiled, config)
+	if err != nil {
+		return &Failure{Cause: "could not be instantiated", Detail: err.Error()}
 	}
-	budget.instances.Add(1)
-	if err := in.configure(); err != nil {
-		in.close()
-		return nil, err
-	}
-	in.startSize = len(memory.pages)
-	return in, nil
+	in.module = module
+	err = in.configure()
+	in.startSize = len(in.memory.pages)
+	return err
 }
 
 func (in *instance) configure() error {
@@ -130,6 +136,9 @@ func (in *instance) call(function api.Function) (abi.Outcome, error) {
 func (in *instance) end(err error) error {
 	in.message = nil
 	if len(in.output) > 0 {
+		if in.longCall != nil {
+			in.longCall.leaveProcessor() // a log that blocks must not keep a processor
+		}
 		if log := in.pool.options.Log; log != nil {
 			log(strings.TrimSuffix(string(in.output), "\n"))
 		}
@@ -164,6 +173,20 @@ func (in *instance) explain(err error) error {
 	return failure("crashed: %s", trap)
 }
 
+// finish ends a call, and closes the instance unless it is fit for another. It
+// returns the call if that was a long one.
+func (in *instance) finish(fit bool) (call *longCall, kept bool) {
+	call, in.longCall, in.work = in.longCall, nil, nil
+	if call != nil {
+		defer close(call.ended)
+		fit = !call.end() && fit
+	}
+	if !fit {
+		in.close()
+	}
+	return call, fit
+}
+
 // bloated reports whether a large message has left the instance far larger than
 // it started. Linear memory never shrinks.
 func (in *instance) bloated() bool {
@@ -171,7 +194,9 @@ func (in *instance) bloated() bool {
 }
 
 func (in *instance) close() {
-	_ = in.module.Close(in.Context) // it holds no files
+	if in.module != nil {
+		_ = in.module.Close(in.Context) // it holds no files
+	}
 	in.memory.Free()
-	budget.instances.Add(-1)
+	total.instances.Add(-1)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 func TestInteropRustGuest(t *testing.T) {
@@ -19,7 +20,7 @@ func TestInteropRustGuest(t *testing.T) {
 
 	var logged string
 	pool := newPool(t, guest, Options{Config: []byte("1"), Log: func(lines string) { logged += lines }})
-	wantFailure(t, pool.Run(OnRequest, &fields{abi.Tool: "panic", abi.RequestBody: "x"}), "crashed")
+	wantFailure(t, pool.Run(budget.Owner{}, OnRequest, &fields{abi.Tool: "panic", abi.RequestBody: "x"}), "crashed")
 	if !strings.Contains(logged, "logarithm 0") {
 		t.Errorf("logged %q", logged)
 	}

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"crypto/rand"
-	"runtime"
 	"time"
 )
 
@@ -55,7 +54,7 @@ func (in *instance) checkTime() {
 		if stackSize(in.running) > maxStack {
 			panic(errStack)
 		}
-		runtime.Gosched()
+		in.yield()
 		in.watch.resumed = now()
 	}
 }
@@ -66,8 +65,14 @@ func (in *instance) spend(duration time.Duration, turns int) {
 	if in.watch.used >= in.watch.limit {
 		panic(failure("exceeded its time limit of %d ms", in.watch.limit.Milliseconds()))
 	}
-	if in.watch.used >= slowAfter && in.watch.turns >= slowTurns && in.message != nil && !in.slow {
-		in.slow = in.pool.stepAside()
+	if in.watch.used >= slowAfter && in.watch.turns >= slowTurns {
+		in.stepAside()
+	}
+}
+
+func (in *instance) stepAside() {
+	if call := in.long(); in.hasPlace && !call.slow {
+		in.pool.stepAside(call)
 	}
 }
 
@@ -75,7 +80,12 @@ func (in *instance) spend(duration time.Duration, turns int) {
 func (in *instance) sleep(nanoseconds int64) {
 	duration := min(time.Duration(nanoseconds), in.watch.limit)
 	in.spend(now()-in.watch.resumed+duration, slowTurns)
-	time.Sleep(duration)
+	in.long().leaveProcessor()
+	select {
+	case <-time.After(duration):
+	case <-in.longCall.evicted:
+	}
+	in.yield()
 	in.watch.resumed = now()
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // unmetered returns the guest exactly as its compiler left it.
@@ -105,7 +106,7 @@ func benchmarkReply(b *testing.B, pool *Pool) {
 	var message Message = reply(fmt.Sprintf("%-512s", `{"a":[`+strings.Repeat(item+",", 3)+item+"],"+item[1:]))
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := pool.Run(OnResponse, message); err != nil {
+		if err := pool.Run(budget.Owner{}, OnResponse, message); err != nil {
 			b.Fatal(err)
 		}
 	}

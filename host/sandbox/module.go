@@ -4,7 +4,7 @@
 // [Compile] turns a module into machine code, once a process. A [Pool] holds the
 // instances of one configured filter on one route, and runs a [Message] through
 // one of them. The package knows nothing of HTTP, MCP or configuration files; it
-// imports wazero, zstd and guest-sdk/abi.
+// imports wazero, zstd, guest-sdk/abi, mcp/budget and mcp/safe.
 package sandbox
 
 import (

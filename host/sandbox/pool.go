@@ -7,10 +7,10 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/guest-sdk/abi"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // The limits of a filter whose Options name none.
@@ -20,10 +20,6 @@ const (
 )
 
 const (
-	// maxSlowCalls is how many calls of a pool may run beside its places.
-	maxSlowCalls = 8
-	// maxWait is how long a call waits for a place, beyond the time limit.
-	maxWait = 30 * time.Second
 	// An instance is dropped after idleAfter without a call; if it is bloated,
 	// after sweepEvery at the latest.
 	idleAfter  = time.Minute
@@ -46,19 +42,13 @@ type Options struct {
 }
 
 // Pool runs one configured filter on one route. It is safe for concurrent use.
-//
-// Guests only compute, so more instances than processors would gain nothing:
-// a pool has one place for each. A call that turns out slow steps aside, so that
-// it holds up no others.
 type Pool struct {
 	module  *Module
 	options Options
 	skips   abi.Outcome
 
-	places    chan struct{} // holds a token for each place taken
-	slowCalls atomic.Int32
-
-	mu      sync.Mutex
+	mu sync.Mutex
+	admission
 	idle    []*instance // the last one is used first, so the others can expire
 	sweeper *time.Timer // set while there may be idle instances
 	closed  bool
@@ -69,24 +59,26 @@ type Pool struct {
 func NewPool(module *Module, options Options) (*Pool, error) {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.Memory = cmp.Or(options.Memory, DefaultMemory)
-	p := &Pool{module: module, options: options, places: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	p := &Pool{module: module, options: options, admission: admission{places: runtime.GOMAXPROCS(0)}}
 
 	settings := sha256.Sum256(fmt.Append(nil, options.Timeout, options.Memory, options.Config))
 	if skips, ok := module.accepted.Load(settings); ok {
 		p.skips = skips.(abi.Outcome)
 		return p, nil
 	}
-	first, err := startInstance(p)
+	first := newInstance(p)
+	first.work = budget.Owner{}
+	err := first.start()
+	if _, kept := first.finish(err == nil && MemoryInUse() <= warmMemory); kept {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.put(first)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("while starting, %w", Explain(err))
 	}
 	p.skips = first.skips
 	module.accepted.Store(settings, p.skips)
-	if MemoryInUse() > warmMemory {
-		first.close()
-	} else {
-		p.put(first)
-	}
 	return p, nil
 }
 
@@ -95,31 +87,32 @@ func (p *Pool) Handles(hook Hook) bool { return p.skips&skipFlags[hook] == 0 }
 
 // Run passes a message through a hook of the filter. The error is a *Rejection
 // or a *Failure; after either, the message may be half changed and must not go on.
-func (p *Pool) Run(hook Hook, message Message) error {
+//
+// The call uses the share of instances, processors and memory that the work's owner has.
+func (p *Pool) Run(work budget.Owned, hook Hook, message Message) (err error) {
 	if !p.Handles(hook) {
 		return nil
 	}
-	if !p.takePlace() {
+	in := p.get(work)
+	if in == nil {
 		return failure("is overloaded: no instance became free")
 	}
-	in, err := p.get()
-	if err != nil {
-		<-p.places
-		return err
+	in.work, in.hasPlace = work, true
+	if in.module == nil {
+		err = in.start()
 	}
-	err = in.run(hook, message)
-	slow := in.slow
-	in.slow = false
-	if _, failed := err.(*Failure); failed || in.bloated() && in.lastUse-in.born > sweepEvery { //nolint:errorlint // run never wraps
-		in.close()
-	} else {
+	if err == nil {
+		err = in.run(hook, message)
+	}
+	_, failed := err.(*Failure) //nolint:errorlint // it is never wrapped
+	call, kept := in.finish(!failed && (!in.bloated() || in.lastUse-in.born <= sweepEvery))
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if kept {
 		p.put(in)
 	}
-	if slow {
-		p.slowCalls.Add(-1)
-	} else {
-		<-p.places
-	}
+	p.leavePlace(call)
 	return err
 }
 
@@ -131,50 +124,25 @@ func (p *Pool) Close() {
 	p.sweep()
 }
 
-func (p *Pool) takePlace() bool {
-	select {
-	case p.places <- struct{}{}:
-		return true
-	default:
-	}
-	patience := time.NewTimer(p.options.Timeout + maxWait)
-	defer patience.Stop()
-	select {
-	case p.places <- struct{}{}:
-		return true
-	case <-patience.C:
-		return false
-	}
-}
-
-// stepAside frees the place of a running call, unless too many calls are slow
-// already or memory is getting short.
-func (p *Pool) stepAside() bool {
-	if p.slowCalls.Add(1) > maxSlowCalls || MemoryInUse() > memoryCap()/4 {
-		p.slowCalls.Add(-1)
-		return false
-	}
-	<-p.places
-	return true
-}
-
-func (p *Pool) get() (*instance, error) {
+// get takes a place and an instance, which may be yet to start. It returns nil if no place became free.
+func (p *Pool) get(work budget.Owned) *instance {
 	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.takePlace(work) {
+		return nil
+	}
 	last := len(p.idle) - 1
 	if last < 0 {
-		p.mu.Unlock()
-		return startInstance(p)
+		return newInstance(p)
 	}
 	in := p.idle[last]
 	p.idle[last] = nil
 	p.idle = p.idle[:last]
-	p.mu.Unlock()
-	return in, nil
+	return in
 }
 
+// put is called under the lock.
 func (p *Pool) put(in *instance) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.closed {
 		in.close()
 		return

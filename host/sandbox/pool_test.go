@@ -7,8 +7,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/sluice/sluice/guest-sdk/abi"
 )
 
 func TestPoolsShareCodeButNoState(t *testing.T) {
@@ -40,48 +38,6 @@ func TestInstancesFollowProcessorsNotCallers(t *testing.T) {
 	}
 }
 
-// held keeps the deed "u" running until it is released.
-type held struct {
-	fields
-	started func()
-	release chan struct{}
-}
-
-func (h *held) Read(field abi.Field) []byte {
-	if field != abi.Tool {
-		h.started()
-		return []byte("u")
-	}
-	select {
-	case <-h.release:
-		return []byte("done")
-	default:
-		return nil
-	}
-}
-
-func TestSlowCallsDoNotStarveTheirRoute(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	pool := newPool(t, "hostile.wasm", Options{Timeout: time.Hour})
-	release := make(chan struct{})
-	var started, finished sync.WaitGroup
-	for range maxSlowCalls {
-		started.Add(1)
-		finished.Go(func() {
-			if err := pool.Run(OnResponse, &held{started: started.Done, release: release}); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	started.Wait()
-	wantResponse(t, pool, "a", "1")
-	close(release)
-	finished.Wait()
-	if slow, taken := pool.slowCalls.Load(), len(pool.places); slow != 0 || taken != 0 {
-		t.Errorf("%d slow calls and %d places are left over", slow, taken)
-	}
-}
-
 func TestSpinningGuestLetsTheCollectorAndOtherRoutesRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	spinner := newPool(t, "hostile.wasm", Options{Timeout: time.Second})
@@ -91,12 +47,10 @@ func TestSpinningGuestLetsTheCollectorAndOtherRoutesRun(t *testing.T) {
 		_, err := respond(spinner, "b")
 		ended <- err
 	}()
-	for spinner.slowCalls.Load() == 0 && len(ended) == 0 {
-		time.Sleep(time.Millisecond)
-	}
+	waitForCounts(t, spinner, 1, 0)
 	runtime.GC()
 	wantResponse(t, other, "a", "1")
-	if spinner.slowCalls.Load() == 0 {
+	if slow, _ := spinner.counts(); slow == 0 {
 		t.Error("they had to wait for its end")
 	}
 	wantFailure(t, <-ended, timeLimit)

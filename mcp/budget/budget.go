@@ -1,6 +1,7 @@
 // Package budget bounds the sum of the large bodies that the process holds in
 // memory, so that overload is refused instead of stored. A small body costs one
-// comparison. The package imports nothing of the project.
+// comparison. It also names whose work something is, so that no caller or route
+// takes all of what is scarce. The package imports nothing of the project.
 package budget
 
 import (
@@ -34,36 +35,40 @@ func SetLimit(bytes int64) { limit.Store(bytes) }
 func InUse() int64 { return used.Load() }
 
 // Claim is one body's share of the budget. The zero value has none.
-type Claim struct{ bytes int64 }
+type Claim struct {
+	bytes    int64
+	borrower *Owner // nil unless the bytes are from the reserve
+}
 
-// Cover raises the claim to size, or returns ErrFull if other claims have used
-// the budget up. So the sum passes the limit by one body at most, and a body
-// that is alone always fits. A nil claim covers anything.
-func (c *Claim) Cover(size int) error {
+// Cover raises the claim to size. If other claims have used the budget up, it
+// turns to the owner's share of the reserve, or returns ErrFull. So the sum
+// passes the limit by one body and the reserve at most, and a body that is alone
+// always fits. A nil claim covers anything.
+func (c *Claim) Cover(work Owned, size int) error {
 	if size <= Small {
 		return nil
 	}
-	return c.raise(int64(size))
+	return c.raise(work, int64(size))
 }
 
 // CoverBuffer is Cover for a body that is being read, whose buffer has room for more.
-func (c *Claim) CoverBuffer(buffer []byte) error {
+func (c *Claim) CoverBuffer(work Owned, buffer []byte) error {
 	if len(buffer) <= Small {
 		return nil
 	}
-	return c.raise(int64(cap(buffer)))
+	return c.raise(work, int64(cap(buffer)))
 }
 
 // Read appends what r has to dst, until dst has limit bytes, under the claim.
 // It grows dst only as bytes arrive, whatever length was declared.
-func (c *Claim) Read(dst []byte, r io.Reader, limit int) ([]byte, error) {
+func (c *Claim) Read(work Owned, dst []byte, r io.Reader, limit int) ([]byte, error) {
 	for len(dst) < limit {
 		if len(dst) == cap(dst) {
 			dst = slices.Grow(dst, max(len(dst), bytes.MinRead))
 		}
 		n, err := r.Read(dst[len(dst):min(cap(dst), limit)])
 		dst = dst[:len(dst)+n]
-		if full := c.CoverBuffer(dst); full != nil {
+		if full := c.CoverBuffer(work, dst); full != nil {
 			return dst, full
 		} else if err == io.EOF {
 			break
@@ -74,14 +79,15 @@ func (c *Claim) Read(dst []byte, r io.Reader, limit int) ([]byte, error) {
 	return dst, nil
 }
 
-func (c *Claim) raise(size int64) error {
+func (c *Claim) raise(work Owned, size int64) error {
 	for c != nil && size > c.bytes {
 		sum := used.Load()
 		others := sum - c.bytes
 		if others >= limit.Load() {
-			return ErrFull
+			return c.borrow(work.Owner(), size)
 		}
 		if used.CompareAndSwap(sum, others+size) {
+			c.repay()
 			c.bytes = size
 		}
 	}
@@ -91,6 +97,7 @@ func (c *Claim) raise(size int64) error {
 // Release gives the claim's share back.
 func (c *Claim) Release() {
 	if c.bytes > 0 {
+		c.repay()
 		used.Add(-c.bytes)
 		c.bytes = 0
 	}

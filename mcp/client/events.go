@@ -38,14 +38,15 @@ type reader struct {
 	data            []byte
 	// claim covers the message that is being read, until the next is asked for.
 	claim budget.Claim
+	work  budget.Owned
 
 	lastID []byte
 	retry  time.Duration
 }
 
-func (r *reader) reset(source io.Reader) {
+func (r *reader) reset(work budget.Owned, source io.Reader) {
 	r.claim.Release()
-	*r = reader{source: source, buffer: shrink(r.buffer), data: shrink(r.data), lastID: r.lastID[:0]}
+	*r = reader{work: work, source: source, buffer: shrink(r.buffer), data: shrink(r.data), lastID: r.lastID[:0]}
 }
 
 func shrink(buffer []byte) []byte {
@@ -72,7 +73,7 @@ func (r *reader) fill() {
 	var n int
 	n, r.err = r.source.Read(r.buffer[len(r.buffer):cap(r.buffer)])
 	r.buffer = r.buffer[:len(r.buffer)+n]
-	if full := cmp.Or(r.claim.CoverBuffer(r.buffer), r.claim.CoverBuffer(r.data)); full != nil {
+	if full := cmp.Or(r.claim.CoverBuffer(r.work, r.buffer), r.claim.CoverBuffer(r.work, r.data)); full != nil {
 		r.buffer, r.searched, r.err = nil, 0, full
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 const (
@@ -32,6 +33,7 @@ var (
 type exchange struct {
 	trip     Trip
 	reply    Reply
+	work     budget.Owned
 	events   reader
 	message  mcp.Message
 	response mcp.Response
@@ -49,7 +51,7 @@ func newExchange(req *mcp.Request) *exchange {
 }
 
 func (x *exchange) release() {
-	x.events.reset(nil)
+	x.events.reset(nil, nil)
 	*x = exchange{events: x.events}
 	exchanges.Put(x)
 }
@@ -60,7 +62,7 @@ func (x *exchange) begin(reply Reply, err error) error {
 	}
 	x.reply = reply
 	x.response.Session, x.response.Cookies = cmp.Or(x.response.Session, reply.session), cmp.Or(x.response.Cookies, reply.cookies)
-	x.events.reset(reply.body)
+	x.events.reset(x.work, reply.body)
 	return nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/safe"
 )
 
@@ -53,6 +54,7 @@ func (h HTTP) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 // start makes a trip. Connecting needs a deep stack, which a goroutine keeps,
 // so one that is about to wait for hours has another do that.
 func (h HTTP) start(ctx context.Context, x *exchange) error {
+	x.work = budget.From(ctx)
 	if !x.trip.Idle() {
 		return x.begin(h(ctx, x.trip))
 	}

@@ -31,12 +31,12 @@ const (
 	methodTaskResult = "tasks/result"
 )
 
-// JQ runs expressions that nobody vouches for.
+// JQ runs expressions that nobody vouches for. The context says whose they are.
 type JQ interface {
 	// Check reports why an expression does not compile.
-	Check(expression string) error
+	Check(ctx context.Context, expression string) error
 	// Run returns the outputs as compact JSON, a line each.
-	Run(expression string, input []byte) ([]byte, error)
+	Run(ctx context.Context, expression string, input []byte) ([]byte, error)
 }
 
 // Handler is an [mcp.Handler] that narrows the results of another.
@@ -88,7 +88,7 @@ func (h *Handler) listed(tool []byte) []byte {
 }
 
 func (h *Handler) call(ctx context.Context, req *mcp.Request) mcp.Response {
-	req, expression, err := h.takeExpression(req)
+	req, expression, err := h.takeExpression(ctx, req)
 	if err != nil {
 		return mcp.ToolError(fmt.Sprintf("The tool was not called, because %s %v", Argument, err))
 	}
@@ -105,7 +105,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.Request) mcp.Response {
 		return response
 	}
 	if expression != "" {
-		h.filter(r, expression)
+		h.filter(ctx, r, expression)
 	}
 	h.shorten(r)
 	h.linkBinaries(r, owner, req.Version)
@@ -114,7 +114,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.Request) mcp.Response {
 }
 
 // takeExpression returns the call without its expression, which compiles.
-func (h *Handler) takeExpression(req *mcp.Request) (*mcp.Request, string, error) {
+func (h *Handler) takeExpression(ctx context.Context, req *mcp.Request) (*mcp.Request, string, error) {
 	if h.JQ == nil {
 		return req, "", nil
 	}
@@ -128,7 +128,7 @@ func (h *Handler) takeExpression(req *mcp.Request) (*mcp.Request, string, error)
 	plain := req.With(wire.Delete(req.Raw, "params.arguments."+Argument))
 	expression := strings.TrimSpace(given.Str)
 	if expression != "" {
-		if err := h.JQ.Check(expression); err != nil {
+		if err := h.JQ.Check(ctx, expression); err != nil {
 			return nil, "", fmt.Errorf("does not compile: %.500s", err.Error())
 		}
 		plain = proxy.WithoutTask(plain) // a task's result is fetched later, without the expression
@@ -140,14 +140,14 @@ func (h *Handler) takeExpression(req *mcp.Request) (*mcp.Request, string, error)
 func (h *Handler) fits(size int) bool { return h.MaxSize == 0 || size <= h.MaxSize }
 
 // filter never makes the result an error, or the model would repeat a write that has happened.
-func (h *Handler) filter(r *result, expression string) {
+func (h *Handler) filter(ctx context.Context, r *result, expression string) {
 	const succeeded = "The call succeeded, so do not repeat it if it changes anything. "
 	input := r.value()
 	if input == "" {
 		r.note = succeeded + "Its result has no text for " + Argument + " to run on."
 		return
 	}
-	output, err := h.JQ.Run(expression, []byte(input))
+	output, err := h.JQ.Run(ctx, expression, []byte(input))
 	if err != nil {
 		r.note = fmt.Sprintf("%sOnly %s failed: %.300s\nIts input had the shape %s\nThe unfiltered result follows.",
 			succeeded, Argument, err.Error(), outline(input, MinSize))

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/admin"
 	"github.com/sluice/sluice/host/plugins/jq"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Path is where the page is.
@@ -94,7 +95,7 @@ func (c *Console) jq(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	started := time.Now()
-	output, err := c.playground.Run(request.Program, jq.Options{}, []byte(request.Input))
+	output, err := c.playground.Run(budget.Owner{}, request.Program, jq.Options{}, []byte(request.Input))
 	if err != nil {
 		admin.Refuse(w, http.StatusUnprocessableEntity, "%v", err)
 		return

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Context carries a call through packages that know nothing of plugins, such as
@@ -22,7 +23,7 @@ func From(ctx context.Context) *plugin.Call { return ctx.Value(callKey{}).(*plug
 
 // Value implements context.Context.
 func (c *Context) Value(key any) any {
-	if key == (callKey{}) {
+	if key == (callKey{}) || key == (budget.OwnedKey{}) {
 		return &c.Call
 	}
 	return c.Context.Value(key)

@@ -162,7 +162,7 @@ func (c *Chain) fetch(ctx context.Context, call *plugin.Call, ex *plugin.Exchang
 	}
 	ex.Stream = nil
 	defer stream.Close()
-	body, err := ex.Options.Claim.Read(ex.Response.SwapBody(nil)[:0], stream, plugin.MaxBody+1)
+	body, err := ex.Options.Claim.Read(call, ex.Response.SwapBody(nil)[:0], stream, plugin.MaxBody+1)
 	ex.Response.SwapBody(body)
 	if errors.Is(err, budget.ErrFull) {
 		return plugin.Refuse(fasthttp.StatusServiceUnavailable, "the upstream's reply is dropped: %v", err)

@@ -84,7 +84,7 @@ func copyReply(call *plugin.Call, ex *plugin.Exchange) {
 	case call.HTTP.IsHead():
 		out.Header.SetContentLength(in.Header.ContentLength())
 	default:
-		mcp.SetBody(out, len(in.Body()), func(dst []byte) []byte { return append(dst, in.Body()...) })
+		mcp.SetBody(call, out, len(in.Body()), func(dst []byte) []byte { return append(dst, in.Body()...) })
 	}
 }
 

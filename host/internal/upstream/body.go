@@ -89,7 +89,7 @@ func (b *body) read(p []byte) (n int, last bool, failure *Error) {
 }
 
 // appendTo appends the whole content to dst.
-func (b *body) appendTo(dst []byte, claim *budget.Claim) ([]byte, *Error) {
+func (b *body) appendTo(dst []byte, work budget.Owned, claim *budget.Claim) ([]byte, *Error) {
 	dst = slices.Grow(dst, min(max(b.remaining, 0), maxPreallocation))
 	for {
 		if len(dst) == cap(dst) && (!b.ended || b.encoding != nil) {
@@ -97,7 +97,7 @@ func (b *body) appendTo(dst []byte, claim *budget.Claim) ([]byte, *Error) {
 		}
 		n, last, err := b.read(dst[len(dst):cap(dst)])
 		dst = dst[:len(dst)+n]
-		if full := claim.CoverBuffer(dst); full != nil {
+		if full := claim.CoverBuffer(work, dst); full != nil {
 			return dst, &Error{Kind: Overloaded, Sent: true, reason: "the upstream's reply is dropped: " + full.Error(), cause: full}
 		}
 		if last {

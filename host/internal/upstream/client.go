@@ -116,7 +116,7 @@ func (c *Client) Do(ctx context.Context, req *fasthttp.Request, resp *fasthttp.R
 	if err != nil {
 		return err
 	}
-	content, err := cn.body.appendTo(resp.SwapBody(nil)[:0], opts.Claim)
+	content, err := cn.body.appendTo(resp.SwapBody(nil)[:0], budget.From(ctx), opts.Claim)
 	cn.release()
 	if err != nil {
 		return err

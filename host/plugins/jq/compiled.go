@@ -36,7 +36,7 @@ func (c *compiled) run(w *work) error {
 		return err
 	}
 	w.call.Start(c.program, w.out[:0], w.tape)
-	w.out, err = w.call.Finish(pool.Run(sandbox.OnResponse, &w.call))
+	w.out, err = w.call.Finish(pool.Run(w.owned, sandbox.OnResponse, &w.call))
 	return err
 }
 

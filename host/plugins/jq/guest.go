@@ -73,7 +73,7 @@ func (g *guest) run(w *work) error {
 		return err
 	}
 	w.out = w.out[:0]
-	err = pool.Run(sandbox.OnResponse, w)
+	err = pool.Run(w.owned, sandbox.OnResponse, w)
 	if rejection, ok := errors.AsType[*sandbox.Rejection](err); ok {
 		failure := &evaluator.Error{Message: "the program failed"}
 		_ = json.Unmarshal([]byte(rejection.Reason), failure) // if not, the message above stands

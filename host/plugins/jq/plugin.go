@@ -62,19 +62,19 @@ func (f *filter) on(route *plugin.Route, name string) plugin.Filter {
 	hooks := plugin.Filter{Name: name}
 	if f.request != nil {
 		run := f.request.runner(f.setup, f.Config)
-		hooks.Request = func(_ *plugin.Call, ex *plugin.Exchange) error {
+		hooks.Request = func(call *plugin.Call, ex *plugin.Exchange) error {
 			request := &ex.Request.HTTP
 			if !hasMediaType(f.RequestMediaTypes, request.Header.ContentType()) {
 				return nil
 			}
-			return f.refusal(route, fasthttp.StatusBadRequest, f.request.replaceBody(request, run))
+			return f.refusal(route, fasthttp.StatusBadRequest, f.request.replaceBody(call, request, run))
 		}
 	}
 	if f.response != nil {
 		run := f.response.runner(f.setup, f.Config)
 		hooks.Reads = f.appliesTo
-		hooks.Response = func(_ *plugin.Call, ex *plugin.Exchange) error {
-			return f.refusal(route, fasthttp.StatusBadGateway, f.response.replaceBody(&ex.Response, run))
+		hooks.Response = func(call *plugin.Call, ex *plugin.Exchange) error {
+			return f.refusal(route, fasthttp.StatusBadGateway, f.response.replaceBody(call, &ex.Response, run))
 		}
 	}
 	return hooks

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/sandbox"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // While there are few and small sandboxes, a program's is started at load. Beyond
@@ -44,6 +45,7 @@ func compile(setup *plugin.Setup, field string, source config.Text, output Outpu
 
 // work is the buffers of one run, and what the guest sees of it.
 type work struct {
+	owned          budget.Owned
 	job, tape, out []byte
 	call           compiler.Call
 }
@@ -124,13 +126,17 @@ type hasBody interface {
 }
 
 // replaceBody leaves an empty body empty, as that of a 204 or a HEAD must be.
-func (p *program) replaceBody(message hasBody, run func(*work) error) (err error) {
+func (p *program) replaceBody(owned budget.Owned, message hasBody, run func(*work) error) (err error) {
 	body := message.Body()
 	if len(body) == 0 {
 		return nil
 	}
 	w := works.Get().(*work)
-	defer works.Put(w)
+	w.owned = owned
+	defer func() {
+		w.owned = nil
+		works.Put(w)
+	}()
 	if w.tape, err = p.plan.Pack(w.tape[:0], body); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/filters/jq/prune"
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // listBody returns a page of issues of about size bytes.
@@ -51,7 +52,7 @@ func responseFilter(t testing.TB, source string, sandboxed bool) func(body []byt
 	response := fasthttp.Response{KeepBodyBuffer: true}
 	return func(body []byte) ([]byte, error) {
 		response.SetBodyRaw(body)
-		err := p.replaceBody(&response, run)
+		err := p.replaceBody(budget.Owner{}, &response, run)
 		return response.Body(), err
 	}
 }

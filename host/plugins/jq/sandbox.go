@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/filters/jq/compiler"
 	"github.com/sluice/sluice/filters/jq/prune"
 	"github.com/sluice/sluice/host/sandbox"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Options say how outputs are written. The zero value is compact JSON.
@@ -36,38 +37,38 @@ type Sandbox struct {
 	guest     *guest
 	tryLimits Limits
 	kept      *lru.Cache[evaluator.Job, *compiled] // nil for a program that only gojq can run
-	turns     chan struct{}                        // holds a token for each compilation or try in progress
+	turns     *sandbox.Gate                        // for compilations and tries
 }
 
 // NewSandbox returns a Sandbox, which must be closed.
 func NewSandbox(limits Limits) *Sandbox {
 	kept, _ := lru.New[evaluator.Job, *compiled](maxKeptPrograms) // the size is positive
 	return &Sandbox{
-		guest: newGuest(nil, limits), kept: kept, turns: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		guest: newGuest(nil, limits), kept: kept, turns: sandbox.NewGate(runtime.GOMAXPROCS(0)),
 		tryLimits: Limits{Timeout: min(cmp.Or(limits.Timeout, tryTimeout), tryTimeout), Memory: min(cmp.Or(limits.Memory, tryMemory), tryMemory)},
 	}
 }
 
 // Check reports why a program does not compile, without running it.
-func (s *Sandbox) Check(source string, options Options) error {
+func (s *Sandbox) Check(owned budget.Owned, source string, options Options) error {
 	job := evaluator.Job{Source: source, Options: options}
-	if _, err := s.prepare(job); err != nil || len(source) <= maxCompiledSource {
+	if _, err := s.prepare(owned, job); err != nil || len(source) <= maxCompiledSource {
 		return err
 	}
-	return s.guest.run(&work{job: encode(job)})
+	return s.guest.run(&work{owned: owned, job: encode(job)})
 }
 
 // prepare returns a program's module, or nil if it is to run on gojq. The host
 // finds the mistakes of a short program itself, and leaves a long one alone.
-func (s *Sandbox) prepare(job evaluator.Job) (*compiled, error) {
+func (s *Sandbox) prepare(owned budget.Owned, job evaluator.Job) (*compiled, error) {
 	if len(job.Source) > evaluator.MaxProgram {
 		return nil, fmt.Errorf("a jq program may have at most %d KiB", evaluator.MaxProgram>>10)
 	}
 	if c, ok := s.kept.Get(job); ok || len(job.Source) > maxCompiledSource {
 		return c, nil
 	}
-	s.turns <- struct{}{}
-	defer func() { <-s.turns }()
+	s.turns.Enter(owned)
+	defer s.turns.Leave()
 	if _, err := evaluator.Compile(job.Source, job.Options); err != nil {
 		return nil, err
 	}
@@ -78,13 +79,13 @@ func (s *Sandbox) prepare(job evaluator.Job) (*compiled, error) {
 }
 
 // Run returns the outputs of a program on a JSON body, a line each.
-func (s *Sandbox) Run(source string, options Options, body []byte) ([]byte, error) {
+func (s *Sandbox) Run(owned budget.Owned, source string, options Options, body []byte) ([]byte, error) {
 	job := evaluator.Job{Source: source, Options: options}
-	c, err := s.prepare(job)
+	c, err := s.prepare(owned, job)
 	if err != nil {
 		return nil, err
 	}
-	w := &work{job: encode(job)}
+	w := &work{owned: owned, job: encode(job)}
 	err = prune.For(source, options).Apply(body, func(tape []byte) error {
 		w.tape = tape
 		if c != nil {
@@ -99,8 +100,8 @@ func (s *Sandbox) Run(source string, options Options, body []byte) ([]byte, erro
 }
 
 func (s *Sandbox) try(c *compiled, w *work) error {
-	s.turns <- struct{}{}
-	defer func() { <-s.turns }()
+	s.turns.Enter(w.owned)
+	defer s.turns.Leave()
 	defer c.close() // only its machine code is kept, and a closed pool still runs calls
 	return c.run(w)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/host/sandbox"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 func TestCallersProgramsShareAnInstance(t *testing.T) {
@@ -15,7 +16,7 @@ func TestCallersProgramsShareAnInstance(t *testing.T) {
 	defer box.Close()
 	before := sandbox.MemoryInUse()
 	for i := range 100 {
-		out, err := box.Run(fmt.Sprintf(`{z: (.n + %d), o} | .o.b = 0`, i), jq.Options{}, []byte(`{"n":1,"o":{"y":1,"b":2,"a":3}}`))
+		out, err := box.Run(budget.Owner{}, fmt.Sprintf(`{z: (.n + %d), o} | .o.b = 0`, i), jq.Options{}, []byte(`{"n":1,"o":{"y":1,"b":2,"a":3}}`))
 		if want := fmt.Sprintf(`{"z":%d,"o":{"y":1,"b":0,"a":3}}`, i+1); err != nil || string(out) != want {
 			t.Fatalf("got %s (%v), want %s", out, err, want)
 		}
@@ -35,14 +36,14 @@ func TestCallersMistakesAreExplained(t *testing.T) {
 		strings.Repeat("[", 20000) + strings.Repeat("]", 20000): "the filter",
 		strings.Repeat(" ", 64<<10+1):                           "at most 64 KiB",
 	} {
-		if out, err := box.Run(source, jq.Options{}, []byte(`{"o":{"k":"v"}}`)); err == nil || !strings.Contains(err.Error(), want) {
+		if out, err := box.Run(budget.Owner{}, source, jq.Options{}, []byte(`{"o":{"k":"v"}}`)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20s: got %.20s (%v), want %s", source, out, err, want)
 		}
 	}
-	if err := box.Check(`nosuch`, jq.Options{}); err == nil || !strings.Contains(err.Error(), "nosuch/0") {
+	if err := box.Check(budget.Owner{}, `nosuch`, jq.Options{}); err == nil || !strings.Contains(err.Error(), "nosuch/0") {
 		t.Errorf("an unknown function gave %v", err)
 	}
-	if err := box.Check(`error("only when run")`, jq.Options{}); err != nil {
+	if err := box.Check(budget.Owner{}, `error("only when run")`, jq.Options{}); err != nil {
 		t.Errorf("a sound program gave %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/jq"
+	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/narrow"
 	"github.com/sluice/sluice/mcp/schema"
 	"github.com/sluice/sluice/mcp/toolsearch"
@@ -123,8 +125,10 @@ func (in *instance) callerJQ() callerJQ {
 	})
 }
 
-func (c callerJQ) Check(expression string) error { return c.box.Check(expression, jq.Options{}) }
+func (c callerJQ) Check(ctx context.Context, expression string) error {
+	return c.box.Check(budget.From(ctx), expression, jq.Options{})
+}
 
-func (c callerJQ) Run(expression string, input []byte) ([]byte, error) {
-	return c.box.Run(expression, jq.Options{}, input)
+func (c callerJQ) Run(ctx context.Context, expression string, input []byte) ([]byte, error) {
+	return c.box.Run(budget.From(ctx), expression, jq.Options{}, input)
 }

@@ -57,7 +57,7 @@ func (l *link) run(hook sandbox.Hook, call *plugin.Call, ex *plugin.Exchange, se
 	}
 	m := newMessage(call, ex, sent)
 	defer m.release()
-	err := l.pool.Run(hook, m)
+	err := l.pool.Run(call, hook, m)
 	if err == nil {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/sandbox"
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 // Sample is a made-up message on which to try a filter without a gateway.
@@ -63,7 +64,7 @@ func Try(cfg FilterConfig, sample Sample) (trial Trial, err error) {
 	}
 
 	started := time.Now()
-	err = pool.Run(trial.Hook, m)
+	err = pool.Run(budget.Owner{}, trial.Hook, m)
 	trial.Time, trial.Memory = time.Since(started), sandbox.MemoryInUse()
 	if rejection, ok := errors.AsType[*sandbox.Rejection](err); ok {
 		return trial, fmt.Errorf("the filter rejected it: %w", rejection)

@@ -13,7 +13,7 @@
   (global $calls (mut i32) (i32.const 48))
   (table $deeds funcref (elem
     $count $spin $fan_out $recurse $hoard $grow_table $trap $quit $sleep $flood $wild_read
-    $wild_write $fill $draw $write_nothing $dispatch $bad_field $read_only $bad_outcome $grow $nap))
+    $wild_write $fill $draw $write_nothing $dispatch $bad_field $read_only $bad_outcome $grow $nap $work))
   (table $spare 0 funcref)
 
   (func (export "sluice_abi_v1"))
@@ -101,4 +101,7 @@
   (func $nap ;; u: naps until the tool has a name
     (loop
       (call $wait (i64.const 2000000))
-      (br_if 0 (i32.eqz (call $read (i32.const 3) (i32.const 0) (i32.const 0)))))))
+      (br_if 0 (i32.eqz (call $read (i32.const 3) (i32.const 0) (i32.const 0))))))
+
+  (func $work ;; v: spins until the tool has a name
+    (loop (br_if 0 (i32.eqz (call $read (i32.const 3) (i32.const 0) (i32.const 0)))))))

@@ -1,0 +1,25 @@
+package budget
+
+import "context"
+
+// Owner is whose share of the gateway a piece of work uses. Work for no client,
+// such as the gateway's own, has the zero value.
+type Owner struct{ Caller, Route string }
+
+// Owned is work that knows its owner. It is asked only when that matters, which
+// is when something is scarce or the work takes long.
+type Owned interface{ Owner() Owner }
+
+// Owner makes an Owner its own Owned.
+func (o Owner) Owner() Owner { return o }
+
+// OwnedKey is the key under which a context holds an Owned.
+type OwnedKey struct{}
+
+// From returns the work that ctx is for.
+func From(ctx context.Context) Owned {
+	if owned, ok := ctx.Value(OwnedKey{}).(Owned); ok {
+		return owned
+	}
+	return Owner{}
+}
