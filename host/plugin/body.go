@@ -3,6 +3,8 @@ package plugin
 import (
 	"errors"
 	"io"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +18,16 @@ const MaxBody = 64 << 20
 
 // uploadStall is how long a client may pause in a body that is passed on as it arrives.
 const uploadStall = time.Minute
+
+// ErrEncoded is the refusal of a request for which IsEncoded holds.
+var ErrEncoded = Refuse(fasthttp.StatusUnsupportedMediaType, "a filter or transformer has to read this request: send it without Content-Encoding")
+
+// IsEncoded reports a body that would get past a filter unread.
+func IsEncoded(request *fasthttp.Request) bool {
+	return slices.ContainsFunc(request.Header.PeekAll(fasthttp.HeaderContentEncoding), func(coding []byte) bool {
+		return len(coding) > 0 && !strings.EqualFold(string(coding), "identity")
+	})
+}
 
 var bodies = sync.Pool{New: func() any { return new([]byte) }}
 

@@ -1,6 +1,9 @@
 package plugin
 
 import (
+	"bufio"
+	"bytes"
+	"errors"
 	"io"
 	"sync"
 
@@ -21,6 +24,8 @@ type Exchange struct {
 	// Tool and Arguments are the tool call that the request is for. Tool is nil if there is none.
 	Tool      *Tool
 	Arguments []byte
+	// FromServer says that Response stands for a part of an MCP server's answer, and its label is the gateway's.
+	FromServer bool
 
 	// Request has the path as the upstream will see it; for filters, without its secrets.
 	Request  rest.Request
@@ -54,7 +59,7 @@ var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
 func NewExchange(route *Route) *Exchange {
 	ex := exchanges.Get().(*Exchange)
 	ex.Route, ex.Match = route, &ex.ownMatch
-	ex.Options = upstream.Options{MaxBody: MaxBody, Claim: &ex.replyClaim}
+	ex.Options = upstream.Options{MaxBody: MaxBody, Claim: &ex.replyClaim, Answered: &ex.Answered}
 	ex.Request.HTTP.KeepBodyBuffer, ex.Response.KeepBodyBuffer = true, true
 	return ex
 }
@@ -69,7 +74,7 @@ func (ex *Exchange) Release() {
 	ex.Request.Path, ex.Request.Query = budget.Recycle(ex.Request.Path), budget.Recycle(ex.Request.Query)
 	ex.Scratch = budget.Recycle(ex.Scratch)
 	ex.Route, ex.Match, ex.ownMatch.Route, ex.Stream, ex.Tool, ex.Memo = nil, nil, nil, nil, nil, nil
-	ex.Arguments, ex.MayStream, ex.Answered, ex.SpanID = nil, false, 0, 0
+	ex.Arguments, ex.MayStream, ex.FromServer, ex.Answered, ex.SpanID = nil, false, false, 0, 0
 	ex.Secrets = emptied(ex.Secrets)
 	exchanges.Put(ex)
 }
@@ -99,4 +104,33 @@ func (ex *Exchange) Body(phase Phase) []byte {
 		return nil
 	}
 	return ex.Request.HTTP.Body()
+}
+
+// FirstByte returns the first byte of the reply's body that is no white space
+// or UTF-8 byte order mark, or 0. It waits for that much of a stream.
+func (ex *Exchange) FirstByte() byte {
+	const skipped = " \t\r\n\ufeff"
+	start := bytes.TrimLeft(ex.Response.Body(), skipped)
+	if ex.Stream != nil {
+		stream, ok := ex.Stream.(*peekedStream)
+		if !ok {
+			stream = &peekedStream{bufio.NewReader(ex.Stream), ex.Stream}
+			ex.Stream = stream
+		}
+		for size, err := len("\ufeff"), error(nil); len(start) == 0 && err == nil; size++ {
+			start, err = stream.Peek(size)
+			if start = bytes.TrimLeft(start, skipped); len(start) == 0 && errors.Is(err, bufio.ErrBufferFull) {
+				return '{' // anything may follow
+			}
+		}
+	}
+	if len(start) == 0 {
+		return 0
+	}
+	return start[0]
+}
+
+type peekedStream struct {
+	*bufio.Reader
+	io.Closer
 }

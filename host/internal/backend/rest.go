@@ -52,9 +52,18 @@ func (b *REST) Invoke(ctx context.Context, inv *tools.Invocation) (tools.Result,
 	if err := b.bind(ex); err != nil {
 		return tools.Result{}, err
 	}
-	addClientHeaders(inv.Call, &ex.Request.HTTP.Header, b.ForwardHeaders, isEnvelopeHeader)
-	if err := inv.Tool.Plugins.Forward(ctx, inv.Call, ex, b.Fixed); err != nil {
-		return tools.Result{}, withOutcome(err, ex)
+	header := &ex.Request.HTTP.Header
+	addClientHeaders(inv.Call, header, b.ForwardHeaders, isEnvelopeHeader)
+	writes := !header.IsGet() && !header.IsHead() && !header.IsOptions()
+	err := inv.Tool.Plugins.Forward(ctx, inv.Call, ex, b.Fixed)
+	if status := ex.Response.StatusCode(); err == nil && writes && ex.Answered == fasthttp.StatusSeeOther && status >= fasthttp.StatusMultipleChoices {
+		err = fmt.Errorf("it is at another address, and asking for it ended with status %d", status)
+	}
+	if err != nil && writes {
+		err = withOutcome(err, ex)
+	}
+	if err != nil {
+		return tools.Result{}, err
 	}
 
 	var failed bool
@@ -84,12 +93,8 @@ func (b *REST) bind(ex *plugin.Exchange) error {
 
 // withOutcome says what became of a write whose reply cannot be shown, so that the model does not repeat it.
 func withOutcome(err error, ex *plugin.Exchange) error {
-	header := &ex.Request.HTTP.Header
-	if header.IsGet() || header.IsHead() || header.IsOptions() {
-		return err
-	}
 	switch trip, _ := errors.AsType[*upstream.Error](err); {
-	case ex.Answered >= fasthttp.StatusBadRequest:
+	case ex.Answered >= fasthttp.StatusMultipleChoices && ex.Answered != fasthttp.StatusSeeOther:
 		return fmt.Errorf("the upstream answered with status %d, and its reply cannot be shown: %s", ex.Answered, err.Error())
 	case ex.Answered != 0:
 		return fmt.Errorf("the write succeeded with status %d, so do not repeat it. Only its reply cannot be shown: %s", ex.Answered, err.Error())

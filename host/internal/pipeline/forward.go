@@ -145,21 +145,18 @@ func (c *Chain) fetch(ctx context.Context, call *plugin.Call, ex *plugin.Exchang
 		return plugin.Refuse(fasthttp.StatusServiceUnavailable, "no Service found with those values")
 	}
 	if !ex.MayStream {
-		err := ex.Route.Upstream.Do(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
-		if err == nil {
-			ex.Answered = ex.Response.StatusCode()
-		}
-		return err
+		return ex.Route.Upstream.Do(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
 	}
-	stream, err := ex.Route.Upstream.Open(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
+	opened, err := ex.Route.Upstream.Open(ctx, &ex.Request.HTTP, &ex.Response, ex.Options)
 	if err != nil {
 		return err
 	}
-	ex.Answered, ex.Stream = ex.Response.StatusCode(), stream
+	ex.Stream = opened
 	length := ex.Response.Header.ContentLength()
 	if (length < 0 || length > smallBody) && (!isContent || c.CountResponseFilters(call, ex) == 0) {
 		return nil
 	}
+	stream := ex.Stream // a filter may have peeked into it
 	ex.Stream = nil
 	defer stream.Close()
 	body, err := ex.Options.Claim.Read(call, ex.Response.SwapBody(nil)[:0], stream, plugin.MaxBody+1)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	"github.com/valyala/fasthttp"
 
@@ -69,33 +68,22 @@ func (t *Tool) filterResult(next Backend) Backend {
 	if !t.Plugins.ChangesReplies() {
 		return next
 	}
+	streamed := filterQuestions(next)
 	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
 		if !mcp.HasName(inv.Message.Method) {
 			return next.Invoke(ctx, inv)
 		}
 		inv.Message = proxy.WithoutTask(inv.Message) // a task's result is fetched later, past the filters
-		result, err := next.Invoke(ctx, inv)
+		result, err := streamed.Invoke(ctx, inv)
 		if err != nil {
 			return result, err
 		}
+		inv.exchange.FromServer = true
+		filter := resultFilter{call: inv.Call, plugins: t.Plugins, ex: inv.exchange, status: fasthttp.StatusOK}
 		succeeded := inv.IsToolCall() && result.Error == nil && !result.ToolFailed
-		if err = filterAnswer(inv, &result); err != nil && succeeded {
+		if err = filter.answer(inv.Message, &result); err != nil && succeeded {
 			err = fmt.Errorf("the call succeeded, so do not repeat it if it changes anything. Only its result cannot be shown: %s", err.Error())
 		}
 		return result, err
 	})
-}
-
-// quietStream withholds the free text that a filtered server sends beside its
-// results, which may repeat what a filter takes out of them.
-type quietStream struct{ mcp.Stream }
-
-func (s quietStream) Send(message []byte) error {
-	switch gjson.GetBytes(message, "method").Str {
-	case mcp.MethodLog:
-		return nil
-	case mcp.MethodProgress:
-		message, _ = sjson.DeleteBytes(message, "params.message") // fails only for an empty path
-	}
-	return s.Stream.Send(message)
 }

@@ -1,50 +1,60 @@
 package tools
 
 import (
-	"cmp"
+	"bytes"
+	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
 )
 
-// resultFilter runs the response filters on the parts of one result.
+// resultFilter runs the response filters on the parts of what an MCP server says.
 type resultFilter struct {
-	inv    *Invocation
-	ex     *plugin.Exchange
-	status int
-	// structured is the result's structuredContent, and filtered what the filters made of it.
-	structured, filtered string
-	// withheld says that a text was dropped in favour of filtered.
-	withheld bool
+	call    *plugin.Call
+	plugins *pipeline.Chain
+	ex      *plugin.Exchange
+	status  int
 }
 
-// filterAnswer filters what a server has answered about a tool, a resource or a prompt.
-func filterAnswer(inv *Invocation, response *mcp.Response) (err error) {
-	req, f := inv.Message, resultFilter{inv: inv, ex: inv.exchange, status: fasthttp.StatusOK}
+// answer filters what a server has answered about a tool, a resource or a prompt.
+func (f *resultFilter) answer(req *mcp.Request, response *mcp.Response) (err error) {
 	if response.ToolFailed || response.Error != nil {
 		f.status = fasthttp.StatusInternalServerError
 	}
 	switch {
 	case response.Error != nil && response.Relayed:
 		response.Error, err = f.serverError(*response.Error)
+		return err
 	case response.Result == nil:
-	case !jsontext.Value(response.Result).IsValid(jsontext.AllowInvalidUTF8(true)):
+		return nil
+	case !isJSON(string(response.Result)):
 		// Of two members with one name, a client might read the one that was not filtered.
-		err = errors.New("the MCP server's result has a member twice, so it cannot be filtered")
-	case req.Method == mcp.MethodReadResource:
-		response.Result, err = f.blocksIn(f.withoutOwnMeta(response.Result), "contents", "")
-	case req.Method == mcp.MethodGetPrompt:
-		response.Result, err = f.blocksIn(f.withoutOwnMeta(response.Result), "messages", "content")
-	default:
-		response.Result, err = f.toolResult(f.withoutOwnMeta(response.Result), req.Version)
+		return errors.New("the MCP server's result has a member twice, so it cannot be filtered")
 	}
+
+	result := string(f.withoutOwnMeta(response.Result))
+	switch req.Method {
+	case mcp.MethodReadResource:
+		result, err = replaceEach(result, "contents", f.resource)
+	case mcp.MethodGetPrompt:
+		result, err = f.messages(result)
+	default:
+		result, err = f.toolResult(result, req.Version)
+	}
+	if err == nil {
+		result, err = replaceEach(result, "inputRequests", f.question)
+	}
+	response.Result = []byte(result)
 	return err
 }
 
@@ -52,7 +62,7 @@ func filterAnswer(inv *Invocation, response *mcp.Response) (err error) {
 // repeat their data there for apps, in shapes that no filter expects.
 func (f *resultFilter) withoutOwnMeta(result []byte) []byte {
 	meta := gjson.GetBytes(result, "_meta")
-	if !meta.IsObject() || f.filtersFor(jsonType)+f.filtersFor(textType) == 0 {
+	if !meta.IsObject() || !f.readsAny() {
 		return result
 	}
 	var kept []string
@@ -66,99 +76,87 @@ func (f *resultFilter) withoutOwnMeta(result []byte) []byte {
 }
 
 func (f *resultFilter) serverError(failed mcp.Error) (_ *mcp.Error, err error) {
-	if failed.Message, err = f.run(failed.Message, textType); err != nil || len(failed.Data) == 0 {
+	if failed.Message, err = f.text(failed.Message); err != nil || len(failed.Data) == 0 {
 		return &failed, err
 	}
 	data, err := f.run(string(failed.Data), jsonType)
-	if failed.Data = jsontext.Value(data); !failed.Data.IsValid(jsontext.AllowInvalidUTF8(true)) {
+	if failed.Data = jsontext.Value(data); !isJSON(data) {
 		failed.Data = nil
 	}
 	return &failed, err
 }
 
-// blocksIn filters the items of a result's list, or else the given member of each.
-func (f *resultFilter) blocksIn(result []byte, list, member string) ([]byte, error) {
-	var items []string
-	for _, item := range gjson.GetBytes(result, list).Array() {
-		block := item
-		if member != "" {
-			block = item.Get(member)
-		}
-		filtered, _, err := f.block(block)
-		if err == nil && member != "" && block.Exists() {
-			filtered, err = sjson.SetRaw(item.Raw, member, filtered)
-		}
+// question filters a request that the server puts to the client's user or model.
+func (f *resultFilter) question(request string) (string, error) {
+	return replace(request, "params", func(params string) (string, error) {
+		params, err := f.texts(params, "message", "systemPrompt")
 		if err != nil {
-			return nil, err
+			return "", err
 		}
-		items = append(items, cmp.Or(filtered, item.Raw))
-	}
-	if items == nil {
-		return result, nil
-	}
-	return sjson.SetRawBytes(result, list, []byte("["+strings.Join(items, ",")+"]"))
+		return f.messages(params)
+	})
 }
 
-// toolResult filters a result's texts and its structuredContent alike.
-func (f *resultFilter) toolResult(result []byte, version string) (_ []byte, err error) {
-	if f.structured = gjson.GetBytes(result, "structuredContent").Raw; f.structured != "" {
-		if f.filtered, err = f.run(f.structured, jsonType); err != nil {
-			return nil, err
-		}
-		if value := jsontext.Value(f.filtered); value.IsValid(jsontext.AllowInvalidUTF8(true)) && (value.Kind() == '{' || mcp.IsStateless(version)) {
-			result, err = sjson.SetRawBytes(result, "structuredContent", value)
-		} else {
-			result, err = sjson.DeleteBytes(result, "structuredContent")
-		}
-	}
-	content := gjson.GetBytes(result, "content")
-	if err != nil || !content.Exists() && f.structured == "" {
-		return result, err
-	}
-
-	var blocks []string
-	hasFiltered := false
-	for _, block := range content.Array() {
-		filtered, text, err := f.block(block)
-		if err != nil {
-			return nil, err
-		}
-		if filtered != "" {
-			blocks, hasFiltered = append(blocks, filtered), hasFiltered || text == f.filtered
-		}
-	}
-	if f.structured != "" && !hasFiltered && (f.withheld || blocks == nil) {
-		blocks = append(blocks, `{"type":"text","text":`+string(mcp.AppendString(nil, f.filtered))+`}`)
-	}
-	return sjson.SetRawBytes(result, "content", []byte("["+strings.Join(blocks, ",")+"]"))
+func (f *resultFilter) messages(holder string) (string, error) {
+	return replaceEach(holder, "messages", f.content)
 }
 
-// block returns a content block with its text filtered, and that text; nothing if it must go.
-func (f *resultFilter) block(block gjson.Result) (filtered, text string, err error) {
-	path := "text"
-	if block.Get("type").Str == "resource" {
-		path = "resource.text"
+// content filters an object's content, which is one block or a list of them.
+func (f *resultFilter) content(holder string) (string, error) {
+	if gjson.Get(holder, "content").IsArray() {
+		return replaceEach(holder, "content", f.block)
 	}
-	original := block.Get(path)
-	switch kind := jsontext.Value(original.Str).Kind(); {
-	case original.Type != gjson.String:
-		return block.Raw, "", nil
-	case original.Str == f.structured:
-		text = f.filtered
-	case (kind == '{' || kind == '[') && jsontext.Value(original.Str).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
-		text, err = f.run(original.Str, jsonType)
-	case f.filtered != f.structured && f.filtersFor(textType) < f.filtersFor(jsonType):
-		// Prose may repeat what a filter that reads only JSON has just taken out.
-		f.withheld = true
-		return "", "", nil
-	default:
-		text, err = f.run(original.Str, textType)
+	return replace(holder, "content", f.block)
+}
+
+func (f *resultFilter) block(block string) (string, error) {
+	switch gjson.Get(block, "type").Str {
+	case "resource":
+		return replace(block, "resource", f.resource)
+	case "resource_link":
+		return f.texts(block, "title", "description")
+	case "tool_result": // in a request for sampling
+		return f.toolResult(block, mcp.Version20251125)
 	}
-	if err != nil || text == original.Str {
-		return block.Raw, text, err
+	return f.texts(block, "text")
+}
+
+// resource filters a resource's text, also where that is sent as bytes.
+func (f *resultFilter) resource(resource string) (string, error) {
+	blob, err := base64.StdEncoding.DecodeString(gjson.Get(resource, "blob").Str)
+	if err == nil && len(blob) > 0 && utf8.Valid(blob) && bytes.IndexByte(blob, 0) < 0 {
+		filtered, err := f.text(string(blob))
+		if err != nil {
+			return "", err
+		}
+		resource, _ = sjson.Set(resource, "blob", base64.StdEncoding.EncodeToString([]byte(filtered))) // the member is there
 	}
-	filtered, err = sjson.SetRaw(block.Raw, path, string(mcp.AppendString(nil, text)))
-	return filtered, text, err
+	return f.texts(resource, "text")
+}
+
+// texts filters those of an object's members that are strings.
+func (f *resultFilter) texts(object string, names ...string) (string, error) {
+	for _, name := range names {
+		original := gjson.Get(object, name)
+		if original.Type != gjson.String {
+			continue
+		}
+		filtered, err := f.text(original.Str)
+		if err != nil {
+			return "", err
+		}
+		if filtered != original.Str {
+			object, _ = sjson.SetRaw(object, name, string(mcp.AppendString(nil, filtered))) // the member is there
+		}
+	}
+	return object, nil
+}
+
+func (f *resultFilter) text(text string) (string, error) {
+	if isContainer(text) {
+		return f.run(text, jsonType)
+	}
+	return f.run(text, textType)
 }
 
 func (f *resultFilter) reset(contentType string) {
@@ -167,14 +165,55 @@ func (f *resultFilter) reset(contentType string) {
 	f.ex.Response.Header.SetContentType(contentType)
 }
 
-func (f *resultFilter) filtersFor(contentType string) int {
-	f.reset(contentType)
-	return f.inv.Tool.Plugins.CountResponseFilters(f.inv.Call, f.ex)
+// readsAny reports whether any filter is for this caller, tool and status.
+func (f *resultFilter) readsAny() bool {
+	return slices.ContainsFunc([]string{jsonType, textType}, func(contentType string) bool {
+		f.reset(contentType)
+		return f.plugins.CountResponseFilters(f.call, f.ex) > 0
+	})
 }
 
 func (f *resultFilter) run(body, contentType string) (string, error) {
 	f.reset(contentType)
 	f.ex.Response.SetBodyString(body)
-	err := f.inv.Tool.Plugins.FilterResponse(f.inv.Call, f.ex)
+	err := f.plugins.FilterResponse(f.call, f.ex)
 	return string(f.ex.Response.Body()), err
+}
+
+// replace returns an object with one member replaced, if it has that member.
+func replace(object, name string, with func(string) (string, error)) (string, error) {
+	member := gjson.Get(object, name)
+	if member.Type != gjson.JSON {
+		return object, nil
+	}
+	value, err := with(member.Raw)
+	if err != nil {
+		return "", err
+	}
+	return sjson.SetRaw(object, name, value)
+}
+
+// replaceEach is replace for each value in a member that is an array or an object.
+func replaceEach(object, name string, with func(string) (string, error)) (string, error) {
+	return replace(object, name, func(values string) (string, error) {
+		var replaced []string
+		for key, value := range gjson.Parse(values).ForEach {
+			item, err := with(value.Raw)
+			if err != nil {
+				return "", err
+			}
+			if values[0] == '{' {
+				item = key.Raw + ":" + item
+			}
+			replaced = append(replaced, item)
+		}
+		return values[:1] + strings.Join(replaced, ",") + values[len(values)-1:], nil
+	})
+}
+
+func isJSON(text string) bool { return jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) }
+
+func isContainer(text string) bool {
+	value := jsontext.Value(text)
+	return (value.Kind() == '{' || value.Kind() == '[') && value.IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

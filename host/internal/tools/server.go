@@ -61,7 +61,7 @@ func (s *Server) Serve(backend Backend, kind plugin.Backends) {
 	s.known, _ = lru.New[string, struct{}](knownTools) // fails only for a size below 1
 
 	s.session = &Tool{Tool: s.Default.Tool, Plugins: s.Default.Plugins, Unavailable: s.Default.Unavailable}
-	s.session.chain = s.concealRefusal(s.session.admit(s.keepClosed(s.editListings(backend))))
+	s.session.chain = s.concealRefusal(s.session.admit(s.keepClosed(s.editListings(filterQuestions(backend)))))
 }
 
 func (s *Server) tools() []*Tool {

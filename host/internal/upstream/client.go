@@ -63,6 +63,9 @@ type Options struct {
 	MaxBody int
 	// Claim, unless nil, is raised to cover the body that Do reads.
 	Claim *budget.Claim
+	// Answered, unless nil, gets the status with which the upstream answered the
+	// request itself, even if reading the body or following a redirect then fails.
+	Answered *int
 	// Decode asks for the encodings that we can read and undoes them.
 	Decode bool
 	// FollowRedirects follows those within the origin; others are returned.

@@ -25,17 +25,29 @@ func (c *Client) start(ctx context.Context, req *fasthttp.Request, resp *fasthtt
 	resp.ResetBody()
 	streamed := req.IsBodyStream()
 	cn, err := c.send(&x)
-	if err == nil && opts.FollowRedirects && fasthttp.StatusCodeIsRedirect(resp.StatusCode()) {
-		cn, err = c.follow(x, cn, streamed)
-	}
 	if err != nil {
 		return nil, err
+	}
+	x.noteAnswer()
+	if opts.FollowRedirects && fasthttp.StatusCodeIsRedirect(resp.StatusCode()) {
+		if cn, err = c.follow(x, cn, streamed); err != nil {
+			return nil, err
+		}
+		x.noteAnswer()
 	}
 	if err := cn.body.negotiate(&resp.Header, opts); err != nil {
 		cn.release()
 		return nil, err
 	}
 	return cn, nil
+}
+
+// noteAnswer keeps the first status, but for those that ask for the same request again.
+func (x *exchange) noteAnswer() {
+	status := x.resp.StatusCode()
+	if to := x.opts.Answered; to != nil && *to == 0 && status != fasthttp.StatusTemporaryRedirect && status != fasthttp.StatusPermanentRedirect {
+		*to = status
+	}
 }
 
 // send tries targets until one is reached or the retries are used up.

@@ -13,12 +13,12 @@ import (
 type Config struct {
 	RequestProgram    config.Text   `json:"request_jq_program" doc:"Its output replaces the request's body."`
 	RequestOptions    OutputOptions `json:"request_jq_program_options"`
-	RequestMediaTypes []string      `json:"request_if_media_type" doc:"Unset is every JSON type."`
+	RequestMediaTypes []string      `json:"request_if_media_type" doc:"Unset is any body that is JSON, whatever its label."`
 
 	ResponseProgram    config.Text   `json:"response_jq_program" doc:"Its output replaces the response's body."`
 	ResponseOptions    OutputOptions `json:"response_jq_program_options"`
-	ResponseMediaTypes []string      `json:"response_if_media_type" doc:"Unset is every JSON type."`
-	ResponseStatuses   []int         `json:"response_if_status_code" doc:"Unset is every 2xx."`
+	ResponseMediaTypes []string      `json:"response_if_media_type" doc:"Unset is any body that is JSON, whatever its label."`
+	ResponseStatuses   []int         `json:"response_if_status_code" doc:"Unset is every 2xx, and for a program that only deletes, every status."`
 
 	Sandbox   bool `json:"sandbox" default:"true" doc:"False runs a trusted program in the gateway's process: faster, with no limit on memory."`
 	TimeoutMS int  `json:"timeout_ms" default:"1000" check:"min=1,max=600000" doc:"How long one run may take."`

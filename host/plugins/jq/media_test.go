@@ -37,3 +37,19 @@ func TestAToolsUnlabelledJSONIsFiltered(t *testing.T) {
 		}
 	}
 }
+
+func TestMislabelledJSONIsFilteredOnAPlainRoute(t *testing.T) {
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/octet-stream")
+		w.(http.Flusher).Flush() // without a length, the reply is a stream
+		_, _ = io.Copy(w, r.Body)
+	})
+	const route = `services: [{url: %q, routes: [{paths: [/], plugins: [{name: jq, config: {%s_jq_program: del(.pin)}}]}]}]`
+	for _, direction := range []string{"request", "response"} {
+		gateway := hosttest.Start(t, route, api.URL, direction)
+		for body, want := range map[string]string{`  {"id":1,"pin":2}`: `{"id":1}`, "{not JSON": "{not JSON", "plain": "plain", "": ""} {
+			gateway.Do("POST", "/", body, "Content-Type: text/plain").Want(t, 200).WantBody(t, want)
+		}
+	}
+	hosttest.Start(t, route, api.URL, "request").Do("POST", "/", "packed", "Content-Encoding: gzip").Want(t, 415)
+}

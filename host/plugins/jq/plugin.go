@@ -11,12 +11,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
 
 	evaluator "github.com/sluice/sluice/filters/jq"
 	"github.com/sluice/sluice/filters/jq/prune"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/internal/jsonbody"
 	"github.com/sluice/sluice/mcp/rest"
 )
 
@@ -40,6 +40,8 @@ type filter struct {
 	*Config
 	setup             *plugin.Setup
 	request, response *program // nil where there is none
+	// onlyDeletes says that the response program suits an error's body too.
+	onlyDeletes bool
 }
 
 func newFilter(setup *plugin.Setup, cfg *Config) *filter {
@@ -52,7 +54,7 @@ func newFilter(setup *plugin.Setup, cfg *Config) *filter {
 		}
 	}
 	return &filter{
-		Config: cfg, setup: setup,
+		Config: cfg, setup: setup, onlyDeletes: evaluator.OnlyDeletes(cfg.ResponseProgram.Value),
 		request:  compile(setup, "request_jq_program", cfg.RequestProgram, cfg.RequestOptions),
 		response: compile(setup, "response_jq_program", cfg.ResponseProgram, cfg.ResponseOptions),
 	}
@@ -63,33 +65,63 @@ func (f *filter) on(route *plugin.Route, name string) plugin.Filter {
 	if f.request != nil {
 		run := f.request.runner(f.setup, f.Config)
 		hooks.Request = func(call *plugin.Call, ex *plugin.Exchange) error {
-			request := &ex.Request.HTTP
-			if !hasMediaType(f.RequestMediaTypes, request.Header.ContentType()) {
-				return nil
-			}
-			return f.refusal(route, fasthttp.StatusBadRequest, f.request.replaceBody(call, request, run))
+			return f.filterRequest(call, route, &ex.Request.HTTP, run)
 		}
 	}
 	if f.response != nil {
 		run := f.response.runner(f.setup, f.Config)
-		hooks.Reads = f.appliesTo
+		hooks.Reads = f.reads
 		hooks.Response = func(call *plugin.Call, ex *plugin.Exchange) error {
-			return f.refusal(route, fasthttp.StatusBadGateway, f.response.replaceBody(call, &ex.Response, run))
+			return f.refusal(route, fasthttp.StatusBadGateway, f.filterReply(call, ex, run))
 		}
 	}
 	return hooks
 }
 
-func (f *filter) appliesTo(ex *plugin.Exchange) bool {
-	status := ex.Response.StatusCode()
-	if len(f.ResponseStatuses) == 0 && status/100 == 2 || slices.Contains(f.ResponseStatuses, status) {
-		contentType := ex.Response.Header.ContentType()
-		if len(contentType) == 0 && len(f.ResponseMediaTypes) == 0 && ex.Tool != nil { // a model would read it as JSON all the same
-			return jsontext.Value(ex.Response.Body()).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-		}
-		return hasMediaType(f.ResponseMediaTypes, contentType)
+func (f *filter) filterRequest(call *plugin.Call, route *plugin.Route, request *fasthttp.Request, run func(*work) error) error {
+	anyLabel := len(f.RequestMediaTypes) == 0
+	switch {
+	case anyLabel && plugin.IsEncoded(request):
+		return plugin.ErrEncoded
+	case hasMediaType(f.RequestMediaTypes, request.Header.ContentType()), anyLabel && jsonbody.Is(request.Body()):
+		return f.refusal(route, fasthttp.StatusBadRequest, f.request.replaceBody(call, request, run))
 	}
-	return false
+	return nil
+}
+
+// runsOn reports whether the response program is for a status.
+func (f *filter) runsOn(status int) bool {
+	if len(f.ResponseStatuses) > 0 {
+		return slices.Contains(f.ResponseStatuses, status)
+	}
+	return status/100 == 2 || f.onlyDeletes
+}
+
+func (f *filter) reads(ex *plugin.Exchange) bool {
+	status := ex.Response.StatusCode()
+	if isToolError := status/100 != 2 && (ex.Tool != nil || ex.FromServer); !f.runsOn(status) && !isToolError {
+		return false
+	}
+	// An MCP server's texts have no labels of their own, so a list that has JSON takes the JSON in any of them.
+	anyLabel := len(f.ResponseMediaTypes) == 0 || ex.FromServer && hasMediaType(f.ResponseMediaTypes, []byte("application/json"))
+	return hasMediaType(f.ResponseMediaTypes, ex.Response.Header.ContentType()) || anyLabel && jsonbody.MayBeIn(ex)
+}
+
+func (f *filter) filterReply(call *plugin.Call, ex *plugin.Exchange, run func(*work) error) error {
+	status := ex.Response.StatusCode()
+	labelled := hasMediaType(f.ResponseMediaTypes, ex.Response.Header.ContentType())
+	if first := ex.FirstByte(); status/100 != 2 && first != '{' && first != '[' && !slices.Contains(f.ResponseStatuses, status) {
+		labelled = false // an error in plain words is often labelled as JSON all the same
+	}
+	return jsonbody.EditReply(ex, labelled, func(message jsonbody.Message) error {
+		if f.runsOn(status) {
+			if err := f.response.replaceBody(call, message, run); err == nil || status/100 == 2 || len(f.ResponseStatuses) > 0 {
+				return err
+			}
+		}
+		message.SetBody(explanationOf(message.Body()))
+		return nil
+	})
 }
 
 var jsonLines = []string{"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines", "application/jsonlines"}

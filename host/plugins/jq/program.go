@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/filters/jq/prune"
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/internal/jsonbody"
 	"github.com/sluice/sluice/host/sandbox"
 	"github.com/sluice/sluice/mcp/budget"
 )
@@ -120,13 +121,8 @@ func encode(value any) []byte {
 	return text
 }
 
-type hasBody interface {
-	Body() []byte
-	SetBody([]byte)
-}
-
 // replaceBody leaves an empty body empty, as that of a 204 or a HEAD must be.
-func (p *program) replaceBody(owned budget.Owned, message hasBody, run func(*work) error) (err error) {
+func (p *program) replaceBody(owned budget.Owned, message jsonbody.Message, run func(*work) error) (err error) {
 	body := message.Body()
 	if len(body) == 0 {
 		return nil

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
-	"slices"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -52,8 +50,8 @@ func (l *link) filterResponse(call *plugin.Call, ex *plugin.Exchange) error {
 
 // run returns nil, or the Refusal that ends the call.
 func (l *link) run(hook sandbox.Hook, call *plugin.Call, ex *plugin.Exchange, sent *requestCopy) error {
-	if hook == sandbox.OnRequest && isEncoded(&ex.Request.HTTP) {
-		return plugin.Refuse(fasthttp.StatusUnsupportedMediaType, "a filter has to read this request: send it without Content-Encoding")
+	if hook == sandbox.OnRequest && plugin.IsEncoded(&ex.Request.HTTP) {
+		return plugin.ErrEncoded
 	}
 	m := newMessage(call, ex, sent)
 	defer m.release()
@@ -68,11 +66,4 @@ func (l *link) run(hook sandbox.Hook, call *plugin.Call, ex *plugin.Exchange, se
 	failure, _ := errors.AsType[*sandbox.Failure](err)
 	l.log.Warn("filter failed", "filter", l.name, "route", ex.Route.Name, "tool", string(m.Read(abi.Tool)), "cause", failure.Cause, "reason", failure.Detail)
 	return plugin.Refuse(fasthttp.StatusInternalServerError, "the filter %s %s", l.name, failure.Cause)
-}
-
-// isEncoded reports a body that would get past a filter unread.
-func isEncoded(request *fasthttp.Request) bool {
-	return slices.ContainsFunc(request.Header.PeekAll(fasthttp.HeaderContentEncoding), func(coding []byte) bool {
-		return len(coding) > 0 && !strings.EqualFold(string(coding), "identity")
-	})
 }

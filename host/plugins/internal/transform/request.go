@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/internal/jsonbody"
 	"github.com/sluice/sluice/mcp/rest"
 )
 
@@ -184,14 +185,16 @@ func (t *requestTransformer) editBody(call *plugin.Call, ex *plugin.Exchange) er
 	}
 	contentType, body := req.Header.ContentType(), req.Body()
 	mediaType, _, _ := strings.Cut(strings.ToLower(string(contentType)), ";")
+	// Many upstreams read JSON whatever its label says.
+	isJSON := rest.IsJSON(contentType) || jsonbody.Is(body)
 	var form *members
 	var err error
 	switch mediaType = strings.TrimSpace(mediaType); {
-	case len(req.Header.ContentEncoding()) > 0:
-		return plugin.Refuse(fasthttp.StatusUnsupportedMediaType, "a compressed request body cannot be transformed; send it without Content-Encoding")
+	case plugin.IsEncoded(req):
+		return plugin.ErrEncoded
 	case len(body) == 0 && (method == fasthttp.MethodGet || method == fasthttp.MethodHead):
 		return nil
-	case rest.IsJSON(contentType):
+	case isJSON:
 		if len(body) == 0 {
 			body = []byte("{}")
 		}
@@ -210,7 +213,7 @@ func (t *requestTransformer) editBody(call *plugin.Call, ex *plugin.Exchange) er
 	if err != nil {
 		return plugin.Refuse(fasthttp.StatusBadRequest, "the request body cannot be transformed: %v", err)
 	}
-	if form != nil || rest.IsJSON(contentType) {
+	if form != nil || isJSON {
 		req.SetBodyRaw(body)
 	}
 	return nil

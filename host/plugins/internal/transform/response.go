@@ -4,6 +4,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/plugins/internal/jsonbody"
 	"github.com/sluice/sluice/mcp/rest"
 )
 
@@ -19,7 +20,7 @@ func ResponseHooks(setup *plugin.Setup, headerLists, jsonLists Lists) plugin.Hoo
 	}
 	if len(t.json.rules) > 0 {
 		hooks.Filters = func(*plugin.Route) []plugin.Filter {
-			return []plugin.Filter{{Name: setup.Plugin.Name, Response: t.editBody, Reads: hasJSON}}
+			return []plugin.Filter{{Name: setup.Plugin.Name, Response: t.editBody, Reads: mayHaveJSON}}
 		}
 	}
 	setup.Traits.Harmless = len(t.json.rules) == 0
@@ -43,17 +44,21 @@ func (t *responseTransformer) editToolHeaders(_ *plugin.Call, ex *plugin.Exchang
 	return err
 }
 
-func hasJSON(ex *plugin.Exchange) bool { return rest.IsJSON(ex.Response.Header.ContentType()) }
+func mayHaveJSON(ex *plugin.Exchange) bool {
+	return rest.IsJSON(ex.Response.Header.ContentType()) || jsonbody.MayBeIn(ex)
+}
 
 // editBody fails rather than pass on a field that should have been removed.
 func (t *responseTransformer) editBody(_ *plugin.Call, ex *plugin.Exchange) error {
-	if len(ex.Response.Body()) == 0 {
-		return nil
-	}
-	body, err := editJSON(ex.Response.Body(), t.json.rules, t.json.constants, nil)
+	err := jsonbody.EditReply(ex, rest.IsJSON(ex.Response.Header.ContentType()), func(message jsonbody.Message) error {
+		body, err := jsonbody.ReplaceValues(message.Body(), func(value []byte) ([]byte, error) {
+			return editJSON(value, t.json.rules, t.json.constants, nil)
+		})
+		message.SetBody(body)
+		return err
+	})
 	if err != nil {
 		return plugin.Refuse(fasthttp.StatusBadGateway, "the upstream's reply cannot be transformed: %v", err)
 	}
-	ex.Response.SetBody(body)
 	return nil
 }

@@ -1,0 +1,115 @@
+// Package jsonbody finds the JSON in a body whatever its label says, for the
+// filters that read only JSON. It may import what a plugin may.
+package jsonbody
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/valyala/fasthttp"
+
+	"github.com/sluice/sluice/host/plugin"
+)
+
+// maxRereads bounds how often, on average, each byte of a text is read in the search for JSON.
+const maxRereads = 16
+
+var errTangled = errors.New("the text has too much broken JSON to be searched for the rest")
+
+// MayBeIn reports whether a reply that is not labelled as JSON may hold some.
+// Of a reply that is still arriving it looks only at the beginning.
+func MayBeIn(ex *plugin.Exchange) bool {
+	if ex.FromServer {
+		return true
+	}
+	// An event stream may be silent for long, and its events are not JSON text.
+	if ex.Stream != nil && bytes.HasPrefix(bytes.ToLower(ex.Response.Header.ContentType()), []byte("text/event-stream")) {
+		return false
+	}
+	first := ex.FirstByte()
+	return first == '{' || first == '[' || first >= 0xfe // UTF-16 begins with its byte order mark
+}
+
+// Is reports whether a body is one or more JSON objects or arrays, as JSON Lines is.
+func Is(body []byte) bool {
+	decoder := newDecoder(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if kind := decoder.PeekKind(); kind != '{' && kind != '[' {
+		return false
+	}
+	for {
+		if _, err := decoder.ReadValue(); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+// Message has a body.
+type Message interface {
+	Body() []byte
+	SetBody([]byte)
+}
+
+// EditReply has edit change the JSON in a reply: the whole body if it is JSON or
+// labelled so, and otherwise each part that is JSON of an MCP server's text.
+func EditReply(ex *plugin.Exchange, labelled bool, edit func(Message) error) error {
+	switch body := ex.Response.Body(); {
+	case len(body) > 0 && (labelled || Is(body)):
+		return edit(&ex.Response)
+	case !ex.FromServer:
+		return nil
+	}
+	text, err := replaceParts(ex.Response.Body(), func(part []byte) ([]byte, error) {
+		var message fasthttp.Response
+		message.SetBody(part)
+		err := edit(&message)
+		return message.Body(), err
+	})
+	ex.Response.SetBody(text)
+	return err
+}
+
+// ReplaceValues replaces each line of JSON Lines, or else the whole body.
+func ReplaceValues(body []byte, replace func(value []byte) ([]byte, error)) ([]byte, error) {
+	if first, rest, _ := bytes.Cut(bytes.TrimSpace(body), []byte("\n")); len(rest) > 0 && Is(first) && Is(rest) {
+		return replaceParts(body, replace)
+	}
+	return replace(body)
+}
+
+// replaceParts returns a text with each JSON object in it, or array of them,
+// replaced. The text between them stays, and so does what is merely valid JSON, such as [1].
+func replaceParts(text []byte, replace func(part []byte) ([]byte, error)) ([]byte, error) {
+	var out []byte
+	for rereads := maxRereads * int64(len(text)); ; {
+		start := bytes.IndexAny(text, "{[")
+		if start < 0 {
+			return append(out, text...), nil
+		}
+		out, text = append(out, text[:start]...), text[start:]
+		value, err := newDecoder(text).ReadValue()
+		if err != nil {
+			read := int64(len(text))
+			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+				read = syntax.ByteOffset
+			}
+			if rereads -= read; rereads < 0 {
+				return nil, errTangled
+			}
+			out, text = append(out, text[0]), text[1:] // whole values may be inside a broken one
+			continue
+		}
+		part := text[:len(value)]
+		if text = text[len(value):]; bytes.IndexByte(part, '{') >= 0 && bytes.IndexByte(part, ':') >= 0 {
+			if part, err = replace(part); err != nil {
+				return nil, err
+			}
+		}
+		out = append(out, part...)
+	}
+}
+
+func newDecoder(text []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
