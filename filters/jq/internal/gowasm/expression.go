@@ -167,7 +167,7 @@ func (c *coder) enter(callee *function) {
 		c.emit(instructions[name]...)
 		return
 	}
-	if _, imported := callee.directive("import"); imported || !isSimple(callee.Body.List) {
+	if _, imported := callee.directive("import"); imported || !callee.isInlined() {
 		c.code = indexed(c.code, opCall, indexIn(&c.functions, callee))
 		return
 	}
@@ -177,26 +177,26 @@ func (c *coder) enter(callee *function) {
 	}
 	caller := c.function
 	c.function = callee
-	if result, ok := callee.Body.List[0].(*ast.ReturnStmt); ok {
-		c.expressions(result.Results)
-	} else {
-		c.statements(callee.Body.List)
+	for _, s := range callee.Body.List {
+		if result, ok := s.(*ast.ReturnStmt); ok {
+			c.expressions(result.Results)
+		} else {
+			c.statement(s, "")
+		}
 	}
 	c.function = caller
 }
 
-// isSimple reports whether a body is one statement that neither loops nor
-// returns early. Such a function must not call itself.
-func isSimple(body []ast.Stmt) bool {
-	if len(body) != 1 {
-		return false
+// isInlined reports whether a function is one simple statement, or asks to be
+// inlined. It must not call itself, nor return before its end.
+func (f *function) isInlined() bool {
+	_, asks := f.directive("inline")
+	if asks || len(f.Body.List) != 1 {
+		return asks
 	}
-	switch s := body[0].(type) {
+	switch f.Body.List[0].(type) {
 	case *ast.ReturnStmt, *ast.ExprStmt, *ast.AssignStmt:
 		return true
-	case *ast.IfStmt:
-		_, returns := s.Body.List[0].(*ast.ReturnStmt)
-		return s.Else == nil && !returns && isSimple(s.Body.List)
 	}
 	return false
 }

@@ -13,6 +13,7 @@
 //
 //	//wasm:import MODULE NAME   the host provides it
 //	//wasm:export NAME          the host may call it
+//	//wasm:inline               it is inlined, though it is longer
 //	//wasm:instruction NAME     it is one of the instructions in opcodes.go
 //
 // The package imports only the standard library.
@@ -45,7 +46,7 @@ type function struct {
 func (f *function) directive(name string) (string, bool) {
 	if f.Doc != nil {
 		for _, comment := range f.Doc.List {
-			if rest, ok := strings.CutPrefix(comment.Text, "//wasm:"+name+" "); ok {
+			if rest, ok := strings.CutPrefix(comment.Text, "//wasm:"+name); ok {
 				return strings.TrimSpace(rest), true
 			}
 		}

@@ -12,6 +12,7 @@ import (
 type coder struct {
 	*module
 	*function // whose source is being read, which changes while a call is inlined
+	outermost *function
 	code      []byte
 	locals    map[types.Object]int
 	kinds     []byte   // the value type of each local
@@ -25,7 +26,7 @@ type block struct {
 }
 
 func (m *module) compile(f *function) []byte {
-	c := &coder{module: m, function: f, locals: map[types.Object]int{}}
+	c := &coder{module: m, function: f, outermost: f, locals: map[types.Object]int{}}
 	for parameter := range f.signature().Params().Variables() {
 		c.local(parameter)
 	}
@@ -111,6 +112,9 @@ func (c *coder) statement(s ast.Stmt, label string) {
 	case *ast.IncDecStmt:
 		c.step(s.X, map[token.Token]token.Token{token.INC: token.ADD, token.DEC: token.SUB}[s.Tok])
 	case *ast.ReturnStmt:
+		if c.function != c.outermost {
+			c.refuse(s)
+		}
 		c.expressions(s.Results)
 		c.emit(opReturn)
 	case *ast.BranchStmt:

@@ -61,6 +61,8 @@ func newArray(size int) Value { return newContainer(kindArray, size, size) }
 func NewObject(size int) Value { return newContainer(kindObject, size, size) }
 
 // SetMember sets member i of a new object.
+//
+//wasm:inline
 func SetMember(object Value, i int, key, value Value) {
 	store(address(object)+i<<4, key)
 	store(address(object)+i<<4+8, value)
@@ -69,7 +71,9 @@ func SetMember(object Value, i int, key, value Value) {
 // clone copies a container into one with room for more elements.
 func clone(v Value, more int) Value {
 	twin := newContainer(kind(v), Size(v), Size(v)+more)
-	copyBytes(address(twin), address(v), Size(v)<<elementBits(v))
+	if Size(v) > 0 {
+		copyBytes(address(twin), address(v), Size(v)<<elementBits(v))
+	}
 	return twin
 }
 
@@ -85,9 +89,13 @@ func extend(v Value, more int) Value {
 
 // Push returns an array with one more item.
 func Push(array, v Value) Value {
-	array = extend(array, 1)
-	store(itemAt(array, Size(array)-1), v)
-	return array
+	size := Size(array)
+	if header(array, usedField) != size || header(array, capacityField) == size {
+		array = clone(array, size+4)
+	}
+	setHeader(array, usedField, size+1)
+	store(itemAt(array, size), v)
+	return array + 1<<4
 }
 
 func concatenate(a, b Value) Value {
@@ -132,8 +140,14 @@ func find(object, wanted Value) int {
 		}
 		setHeader(object, tableField, searches+1)
 	}
+	// Most keys are told apart by their size and their first eight bytes.
+	first, mask := load64(address(wanted)), uint64(1<<64-1)
+	if Size(wanted) < 8 {
+		mask = lowBytes(Size(wanted))
+	}
 	for i := range Size(object) {
-		if sameText(key(object, i), wanted) {
+		name := key(object, i)
+		if int(name) == int(wanted) && (load64(address(name))^first)&mask == 0 && (Size(name) <= 8 || sameText(name, wanted)) {
 			return i
 		}
 	}

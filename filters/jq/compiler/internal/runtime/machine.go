@@ -110,6 +110,8 @@ const (
 )
 
 // reserve makes sure of size bytes at top.
+//
+//wasm:inline
 func reserve(size int) {
 	if uint(top+size) > uint(limit) {
 		grow(size)

@@ -19,6 +19,7 @@ func NewDraft() int {
 // Owns reports whether a draft may change v in place.
 func Owns(draft int, v Value) bool { return IsContainer(v) && header(v, ownerField) == draft }
 
+//wasm:inline
 func own(draft int, v Value) Value {
 	if header(v, ownerField) != draft {
 		v = clone(v, 0)

@@ -29,10 +29,16 @@ func copyBytes(to, from, size int) {
 
 func writeText(text Value) {
 	reserve(Size(text))
-	copyBytes(top, address(text), Size(text))
+	if Size(text) <= slack {
+		store64(top, load64(address(text)))
+		store64(top+8, load64(address(text)+8))
+	} else {
+		copyBytes(top, address(text), Size(text))
+	}
 	top += Size(text)
 }
 
+//wasm:inline
 func writeByte(c int) {
 	reserve(1)
 	store8(top, c)
