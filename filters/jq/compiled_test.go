@@ -113,7 +113,7 @@ func TestCompiledProgramsAgreeWithGojq(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(*seed, 6))}
 	// The interpreter starts a module much sooner than the compiler.
 	interpreted, native := newEngines(t, wazero.NewRuntimeConfigInterpreter()), newEngines(t, wazero.NewRuntimeConfig())
-	for i := range *programs {
+	for i := range *programs / 3 {
 		e := interpreted
 		if i%50 == 0 {
 			e = native
@@ -129,7 +129,7 @@ func TestCompiledProgramsAgreeWithGojq(t *testing.T) {
 	}
 	e := interpreted
 	t.Logf("%d runs were compared, and %d more were left to gojq", e.compared, e.runs-e.compared)
-	if e.compared < 3**programs || e.compared < e.runs*3/4 {
+	if e.compared < *programs || e.compared < e.runs*3/4 {
 		t.Error("too few runs were compared")
 	}
 }

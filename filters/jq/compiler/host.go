@@ -91,7 +91,7 @@ func (g *generator) byGojq(source string, limit int, timeout time.Duration) host
 		if len(argument) > limit {
 			return dst, errTooLarge
 		}
-		return program.Run(dst, argument, timeout)
+		return program.Run(dst, slices.Clone(argument), timeout) // gojq may keep pointers, and the module's memory goes away
 	}
 }
 

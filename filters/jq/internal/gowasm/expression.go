@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/constant"
 	"go/token"
+	"go/types"
 	"math"
 	"slices"
 )
@@ -97,7 +98,7 @@ func (c *coder) binary(left ast.Expr, op token.Token, right ast.Expr) {
 		c.emit(opIf, typeI32, opI32Const, 1, opElse)
 		c.nested(right)
 		c.emit(opEnd)
-	case operators[op][kind] == 0:
+	case operators[op][kind] == 0 || c.info.TypeOf(left) == types.Typ[types.String]:
 		c.refuse(op)
 	default:
 		c.converted(right, kind) // a shift's count may have another type

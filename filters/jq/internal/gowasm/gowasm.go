@@ -4,7 +4,7 @@
 //
 // The subset has constants, variables without initial values at package level,
 // functions with at most one result, if, for, switch and labels. Its types are
-// bool, int and uint of 32 bits, int64, uint64, float64 and constant strings,
+// bool, int32, int and uint of 32 bits, int64, uint64, float64 and constant strings,
 // which can be passed around, measured and indexed. Nothing is checked at run
 // time beyond what WebAssembly checks, and a shift's count wraps at the width.
 // A function of one simple statement is inlined.
