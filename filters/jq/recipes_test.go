@@ -93,6 +93,7 @@ func TestProgramsThatNeedGojqSayWhy(t *testing.T) {
 		`test(.pattern)`:                         "it computes the pattern or the flags of test",
 		`sub("a"; "b" * 1e9)`:                    "it computes the replacement of sub",
 		`test("(abc){900}")`:                     "the pattern of its test repeats too much",
+		strings.Repeat(".[] | ", 65) + ".":       "it is too large",
 		doubling + "f40":                         "it is too large",
 		strings.Repeat("(.a, .b) | ", 100) + ".": "it is too large",
 	} {

@@ -115,6 +115,26 @@ services:
 	}
 }
 
+func TestValidateSaysWhichEngineAJqProgramGets(t *testing.T) {
+	dir := t.TempDir()
+	hosttest.WriteFile(t, dir, "kong.yaml", `_format_version: "3.0"
+plugins:
+- name: jq
+  config:
+    request_jq_program: del(.debug)
+    response_jq_program: "[tostream]"
+`)
+	const summary = "valid: 0 routes, 0 MCP endpoints\n"
+	if got := hosttest.Sluice(t, dir, "validate", "-c", "kong.yaml").Output(); got != summary {
+		t.Errorf("without -v: %s", got)
+	}
+	want := "kong.yaml:5: jq: request_jq_program is compiled to WebAssembly\n" +
+		"kong.yaml:6: jq: response_jq_program runs on gojq, because it uses tostream/0\n" + summary
+	if got := hosttest.Sluice(t, dir, "validate", "-v", "-c", "kong.yaml").Output(); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestToolsPrintsOneArray(t *testing.T) {
 	file := mcptest.Corpus(t, "kong/*conversion-weather.yaml")[0]
 	got := hosttest.Sluice(t, t.TempDir(), "DECK_OPENWEATHER_API_KEY="+weatherKey, "tools", "--json", "-c", file).Output()

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"go/constant"
 	"go/types"
+	"strings"
 	"sync"
 
 	"github.com/sluice/sluice/filters/jq"
@@ -38,7 +39,10 @@ func Translate(source string, options jq.Options) (*Program, error) {
 	body := g.query(query, context{scope: &binding{name: programStart, outer: library()}, try: "uncaught"}, operand{value: "input"}, func(output operand) string {
 		return printing(output.value, options)
 	})
-	if g.fits(len(body)); g.err != nil {
+	if strings.Count("\n"+body, "\nfor ") > maxLoops {
+		g.refuse("it is too large")
+	}
+	if !g.fits(len(body)) {
 		return nil, g.err
 	}
 	return &Program{goSource: fmt.Sprintf(frame, body), options: options, host: g.host}, nil

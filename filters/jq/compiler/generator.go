@@ -12,6 +12,8 @@ import (
 const (
 	maxSteps    = 4000
 	maxGoSource = 64 << 10
+	// maxLoops is there because wazero takes minutes over some hundred nested loops.
+	maxLoops = 64
 )
 
 // generator writes a program as Go. A piece of jq has any number of outputs, so

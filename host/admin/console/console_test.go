@@ -207,7 +207,8 @@ func TestLargeBodies(t *testing.T) {
 func TestPlayground(t *testing.T) {
 	f := start(t, "services: []")
 	const input = `{"b":9007199254740995,"a":2}`
-	want(t, f.api("jq", object{"program": "{b}", "input": input}), map[string]string{"body.text": `{"b":9007199254740995}`})
+	want(t, f.api("jq", object{"program": "{b}", "input": input}), map[string]string{"body.text": `{"b":9007199254740995}`, "engine": "is compiled"})
+	want(t, f.api("jq", object{"program": "until(true; .)", "input": input}), map[string]string{"engine": "on gojq, because it uses until/2"})
 	want(t, f.api("jq", object{"program": "{b", "input": input}), map[string]string{"message": "unexpected EOF"})
 	want(t, f.api("jq", object{"program": "until(false; .)", "input": input}), map[string]string{"message": "time limit"})
 }

@@ -33,9 +33,9 @@ func BenchmarkPrograms(b *testing.B) {
 
 func benchmarkModes(b *testing.B, name, source, body string) {
 	raw := []byte(body)
-	for _, mode := range []string{"sandbox", "process"} {
-		b.Run(name+"/"+mode, func(b *testing.B) {
-			filter := responseFilter(b, source, mode == "sandbox")
+	for _, engine := range engineNames {
+		b.Run(name+"/"+engine, func(b *testing.B) {
+			filter := responseFilter(b, source, engine)
 			measure(b, func() error {
 				_, err := filter(raw)
 				return err

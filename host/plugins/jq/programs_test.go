@@ -43,12 +43,20 @@ var listPrograms = []struct{ name, source string }{
 	{"walk", `walk(if type == "object" then del(.url) else . end)`},
 }
 
+var engineNames = []string{"compiled", "gojq", "gojq in process"}
+
 // responseFilter returns a function that filters a body as the plugin does.
-func responseFilter(t testing.TB, source string, sandboxed bool) func(body []byte) ([]byte, error) {
+func responseFilter(t testing.TB, source, engine string) func(body []byte) ([]byte, error) {
 	setup := &plugin.Setup{Load: &plugin.Load{Process: new(plugin.Process)}, Plugin: new(config.Plugin)}
 	t.Cleanup(setup.Close)
 	p := compile(setup, "", config.Text{Value: source}, OutputOptions{})
-	run := p.runner(setup, &Config{Sandbox: sandboxed, TimeoutMS: 60000, MemoryMB: 256})
+	if p.translated == nil {
+		t.Fatalf("%s is not compiled", source)
+	}
+	if engine != "compiled" {
+		p.translated = nil
+	}
+	run := p.runner(setup, &Config{Sandbox: engine != "gojq in process", TimeoutMS: 60000, MemoryMB: 256})
 	response := fasthttp.Response{KeepBodyBuffer: true}
 	return func(body []byte) ([]byte, error) {
 		response.SetBodyRaw(body)
@@ -59,17 +67,17 @@ func responseFilter(t testing.TB, source string, sandboxed bool) func(body []byt
 
 // An instance keeps its buffers and maps from one body to the next, so each
 // program gets several, which must come out as from a fresh start.
-func TestSandboxAndProcessAgree(t *testing.T) {
+func TestEnginesAgree(t *testing.T) {
 	for _, p := range listPrograms {
-		for _, sandboxed := range []bool{true, false} {
-			filter := responseFilter(t, p.source, sandboxed)
+		for _, engine := range engineNames {
+			filter := responseFilter(t, p.source, engine)
 			for _, size := range []int{5000, 300, 9000} {
 				body := []byte(listBody(size))
 				fresh, _ := evaluator.Compile(p.source, Options{})
 				tape, _ := prune.Whole.Pack(nil, body)
 				want, _ := fresh.Run(nil, tape, 0)
 				if got, err := filter(body); err != nil || string(got) != string(want) {
-					t.Errorf("%s, sandboxed %v:\n got %.200s (%v)\nwant %.200s", p.name, sandboxed, got, err, want)
+					t.Errorf("%s, %s:\n got %.200s (%v)\nwant %.200s", p.name, engine, got, err, want)
 				}
 			}
 		}

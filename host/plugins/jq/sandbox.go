@@ -34,17 +34,17 @@ const (
 //
 // Its errors are for whoever wrote the program, and may quote the body.
 type Sandbox struct {
-	guest     *guest
-	tryLimits Limits
-	kept      *lru.Cache[evaluator.Job, *compiled] // nil for a program that only gojq can run
-	turns     *sandbox.Gate                        // for compilations and tries
+	guest             *guest
+	tryLimits         Limits
+	kept              *lru.Cache[evaluator.Job, *compiled] // nil for a program that only gojq can run
+	compiling, trying *sandbox.Gate
 }
 
 // NewSandbox returns a Sandbox, which must be closed.
 func NewSandbox(limits Limits) *Sandbox {
 	kept, _ := lru.New[evaluator.Job, *compiled](maxKeptPrograms) // the size is positive
 	return &Sandbox{
-		guest: newGuest(nil, limits), kept: kept, turns: sandbox.NewGate(runtime.GOMAXPROCS(0)),
+		guest: newGuest(nil, limits), kept: kept, compiling: sandbox.NewGate(1), trying: sandbox.NewGate(runtime.GOMAXPROCS(0)),
 		tryLimits: Limits{Timeout: min(cmp.Or(limits.Timeout, tryTimeout), tryTimeout), Memory: min(cmp.Or(limits.Memory, tryMemory), tryMemory)},
 	}
 }
@@ -67,13 +67,23 @@ func (s *Sandbox) prepare(owned budget.Owned, job evaluator.Job) (*compiled, err
 	if c, ok := s.kept.Get(job); ok || len(job.Source) > maxCompiledSource {
 		return c, nil
 	}
-	s.turns.Enter(owned)
-	defer s.turns.Leave()
+	s.compiling.Enter(owned)
+	defer s.compiling.Leave()
+	if c, ok := s.kept.Get(job); ok { // another call compiled it meanwhile
+		return c, nil
+	}
 	if _, err := evaluator.Compile(job.Source, job.Options); err != nil {
 		return nil, err
 	}
 	translated, _ := compiler.Translate(job.Source, job.Options) // nil if only gojq can run it
 	c := newCompiled(translated, s.tryLimits)
+	if c != nil {
+		pool, err := c.start()
+		if err != nil {
+			return nil, err
+		}
+		pool.Close() // it still runs calls, but keeps no instance between them
+	}
 	s.kept.Add(job, c)
 	return c, nil
 }
@@ -100,9 +110,8 @@ func (s *Sandbox) Run(owned budget.Owned, source string, options Options, body [
 }
 
 func (s *Sandbox) try(c *compiled, w *work) error {
-	s.turns.Enter(w.owned)
-	defer s.turns.Leave()
-	defer c.close() // only its machine code is kept, and a closed pool still runs calls
+	s.trying.Enter(w.owned)
+	defer s.trying.Leave()
 	return c.run(w)
 }
 

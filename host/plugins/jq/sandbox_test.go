@@ -11,12 +11,13 @@ import (
 	"github.com/sluice/sluice/mcp/budget"
 )
 
+// The compiler does not know until, so these programs run on gojq.
 func TestCallersProgramsShareAnInstance(t *testing.T) {
 	box := jq.NewSandbox(jq.Limits{Timeout: time.Minute})
 	defer box.Close()
 	before := sandbox.MemoryInUse()
 	for i := range 100 {
-		out, err := box.Run(budget.Owner{}, fmt.Sprintf(`{z: (.n + %d), o} | .o.b = 0`, i), jq.Options{}, []byte(`{"n":1,"o":{"y":1,"b":2,"a":3}}`))
+		out, err := box.Run(budget.Owner{}, fmt.Sprintf(`{z: (.n + %d), o} | .o.b = 0 | until(true; .)`, i), jq.Options{}, []byte(`{"n":1,"o":{"y":1,"b":2,"a":3}}`))
 		if want := fmt.Sprintf(`{"z":%d,"o":{"y":1,"b":0,"a":3}}`, i+1); err != nil || string(out) != want {
 			t.Fatalf("got %s (%v), want %s", out, err, want)
 		}
