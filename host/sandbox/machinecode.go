@@ -11,16 +11,14 @@ import (
 	"sync"
 
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sluice/sluice/host/sandbox/internal/wasm"
 )
 
-// maxWorkers bounds the threads of one compilation, since each keeps buffers
-// for the largest function that it has met.
-const maxWorkers = 2
-
-const compilingGCPercent = 25
+// compilingGCPercent applies while a module compiles. The compiler's buffers are
+// many times the module's size, and by default the collector would let as much
+// garbage again pile up beside them.
+const compilingGCPercent = 15
 
 // precompiled is all that it takes to make a Module without compiling.
 type precompiled struct {
@@ -60,9 +58,10 @@ func (codeCache) Delete(digest) error {
 	return errors.New("the machine code is from another version of wazero")
 }
 
-// newModule gives the module a runtime of its own.
+// newModule gives the module a runtime of its own. It compiles on one thread,
+// since each further one would take buffers of its own.
 func newModule(metered []byte, code codeCache) (*Module, error) {
-	ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), maxWorkers))
+	ctx := context.Background()
 	cache := wazero.NewCompilationCache()
 	if code.get != nil || code.add != nil {
 		setFileCache(cache, code)
@@ -91,10 +90,9 @@ func compileMetered(metered wasm.Module, keep func(precompiled)) (*Module, error
 	var cache codeCache
 	if keep != nil {
 		outline := metered.Outline()
-		cache.add = func(code io.Reader) { keep(precompiled{outline.Join(), code}) }
+		joined := outline.Join() // now, since its sections would keep the whole source in memory
+		cache.add = func(code io.Reader) { keep(precompiled{joined, code}) }
 	}
-	// The compiler's buffers are several times the module's size. Left to itself, the
-	// collector would let as much garbage again pile up beside them.
 	defer debug.SetGCPercent(debug.SetGCPercent(compilingGCPercent))
 	module, err := newModule(metered.Join(), cache)
 	if err != nil {

@@ -131,10 +131,10 @@ func (w *rewriter) function(body []byte) []byte {
 	return body
 }
 
-// inParts adds a function's parts, if it has any, and returns the body that calls them.
+// inParts adds a function's parts, if they are much smaller than it, and returns the body that calls them.
 func (w *rewriter) inParts(code []instruction, declarations []byte, limit int) []byte {
 	parts, firstPCs := split(code, w.partSize)
-	if parts == nil {
+	if parts == nil || slices.ContainsFunc(parts, func(part []instruction) bool { return len(part) > len(code)*3/4 }) {
 		return nil
 	}
 	var bodies [][]byte
