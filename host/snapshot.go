@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/host/sandbox"
 	"github.com/sluice/sluice/mcp/safe"
 )
 
@@ -82,6 +83,14 @@ func (s *Snapshot) Close() {
 		defer s.closed()
 		s.load.Close()
 	})
+}
+
+// Builtins returns the built-in modules that a call may need.
+func (s *Snapshot) Builtins() []sandbox.Source {
+	if s.load == nil {
+		return nil
+	}
+	return s.load.Builtins
 }
 
 // Endpoints returns the routes that speak MCP.

@@ -7,10 +7,16 @@ COPY . .
 ARG TARGETARCH VERSION=dev
 RUN make release PLATFORMS=linux/$TARGETARCH VERSION=$VERSION && mv dist/sluice-* /sluice && mkdir /cache
 
+# Machine code for the built-in filters goes into the program, so that no container compiles them.
+# This stage runs on the target's processor, which for another platform takes emulation.
+FROM scratch AS precompile
+COPY --from=build /sluice /plain
+RUN ["/plain", "bundle", "--builtins", "-o", "/sluice"]
+
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /sluice /usr/local/bin/
-# For compiled filters and the admin token. Sluice runs without it too.
+COPY --from=precompile /sluice /usr/local/bin/
+# For your own filters once compiled, and the admin token. Sluice runs without it too.
 COPY --from=build --chown=65532:65532 /cache /cache
 ENV XDG_CACHE_HOME=/cache SLUICE_LISTEN=0.0.0.0:8000
 USER 65532:65532

@@ -51,13 +51,17 @@ func words(list gjson.Result) (all []string) {
 
 // run starts an example's command with dir for /etc/sluice, and on free ports of loopback.
 func run(t *testing.T, dir string, command []string) *hosttest.Process {
+	return runProgram(t, hosttest.Binary(t), dir, command)
+}
+
+func runProgram(t *testing.T, program, dir string, command []string) *hosttest.Process {
 	api := hosttest.NewAPI(t, hosttest.JSON(`{"name":"Mita"}`))
 	args := []string{"SLUICE_LISTEN=127.0.0.1:0", "SLUICE_ADMIN_TOKEN=a-token", "DECK_WEATHER_KEY=a-weather-key", "DECK_WEATHER_URL=" + api.URL}
 	local := strings.NewReplacer("/etc/sluice", dir, "0.0.0.0:8000", "127.0.0.1:0", "0.0.0.0:8001", "127.0.0.1:0")
 	for _, word := range command {
 		args = append(args, local.Replace(word))
 	}
-	return hosttest.Sluice(t, dir, args...)
+	return hosttest.Launch(t, dir, program, args...)
 }
 
 func callWeather(t *testing.T, url, tool string) string {

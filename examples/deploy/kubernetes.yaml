@@ -50,7 +50,8 @@ spec:
       - name: sluice
         image: sluice
         imagePullPolicy: IfNotPresent
-        args: [serve, -c, /etc/sluice/kong.yaml, "--listen=0.0.0.0:8000", "--admin-listen=0.0.0.0:8001"]
+        args: [serve, -c, /etc/sluice/kong.yaml, "--listen=0.0.0.0:8000", "--admin-listen=0.0.0.0:8001",
+          --filter-memory-mb=384, --body-memory-mb=64]
         envFrom:
         - secretRef: {name: sluice}
         ports:
@@ -68,7 +69,9 @@ spec:
           # Calls keep coming until every node has heard that the pod is going.
           preStop: {sleep: {seconds: 5}}
         resources:
+          # The request covers ordinary calls, also with jq. The limit adds what the two flags above allow.
           requests: {cpu: 100m, memory: 128Mi}
+          limits: {memory: 1024Mi}
         securityContext:
           runAsNonRoot: true
           readOnlyRootFilesystem: true

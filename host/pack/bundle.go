@@ -8,55 +8,75 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/sluice/sluice/host/sandbox"
 )
 
-// A bundle is an executable, a gzipped pack, the length of that in eight
-// big-endian bytes, and this mark. Loaders ignore what follows an executable.
+// A bundle is an executable followed by two parts, either of which may be
+// absent: machine code for modules, and then a gzipped pack. Each part ends with
+// its length in eight big-endian bytes, and its mark. Loaders ignore what follows
+// an executable.
 const (
-	bundleMark  = "\x00sluice bundle\x00\x00"
-	trailerSize = 8 + len(bundleMark)
+	codeMark    = "\x00sluice code\x00\x00\x00\x00"
+	packMark    = "\x00sluice bundle\x00\x00"
+	trailerSize = int64(8 + len(packMark))
 )
 
-// Bundle returns the executable at a path with the pack in it, in place of any
-// that it had. The pack's variables are left out.
-func (p *Pack) Bundle(executable string) ([]byte, error) {
-	encoded, err := (&Pack{Format: p.Format, Sources: p.Sources, Files: p.Files}).Encode()
-	if err != nil {
-		return nil, err
+// Bundle returns the executable at a path with a pack and with machine code for
+// some modules, in place of any that it had. The pack may be nil. Its variables
+// are left out.
+func Bundle(executable string, p *Pack, modules []sandbox.Source) ([]byte, error) {
+	var packed, code []byte
+	var err error
+	if p != nil {
+		if packed, err = p.compress(); err != nil {
+			return nil, err
+		}
+	}
+	if len(modules) > 0 {
+		if code, err = sandbox.Archive(modules); err != nil {
+			return nil, err
+		}
 	}
 	program, err := os.ReadFile(executable)
 	if err != nil {
 		return nil, err
 	}
-	if start, _, ok := locate(bytes.NewReader(program), int64(len(program))); ok {
-		program = program[:start]
-	}
-	out := bytes.NewBuffer(program)
-	compressor := gzip.NewWriter(out)
-	_, err = compressor.Write(encoded)
-	if err := errors.Join(err, compressor.Close()); err != nil {
+	program = program[:locate(bytes.NewReader(program), int64(len(program))).programSize]
+	return appendPart(appendPart(program, code, codeMark), packed, packMark), nil
+}
+
+func (p *Pack) compress() ([]byte, error) {
+	encoded, err := (&Pack{Format: p.Format, Sources: p.Sources, Files: p.Files}).Encode()
+	if err != nil {
 		return nil, err
 	}
-	return append(binary.BigEndian.AppendUint64(out.Bytes(), uint64(out.Len()-len(program))), bundleMark...), nil
+	var out bytes.Buffer
+	compressor := gzip.NewWriter(&out)
+	_, err = compressor.Write(encoded)
+	err = errors.Join(err, compressor.Close())
+	return out.Bytes(), err
+}
+
+func appendPart(bundle, part []byte, mark string) []byte {
+	if part == nil {
+		return bundle
+	}
+	return append(binary.BigEndian.AppendUint64(append(bundle, part...), uint64(len(part))), mark...)
 }
 
 // Bundled returns the pack in the executable at a path, or nil if it has none.
 func Bundled(executable string) (*Pack, error) {
-	file, err := os.Open(executable)
+	file, parts, err := open(executable)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil, err
-	}
-	start, length, ok := locate(file, size)
-	if !ok {
+	if parts.pack == nil {
 		return nil, nil
 	}
 	var encoded []byte
-	decompressor, err := gzip.NewReader(io.NewSectionReader(file, start, length))
+	decompressor, err := gzip.NewReader(parts.pack)
 	if err == nil {
 		encoded, err = io.ReadAll(io.LimitReader(decompressor, MaxBytes+1))
 	}
@@ -66,12 +86,46 @@ func Bundled(executable string) (*Pack, error) {
 	return Decode(encoded)
 }
 
-func locate(file io.ReaderAt, size int64) (start, length int64, ok bool) {
-	var trailer [trailerSize]byte
-	end := size - int64(trailerSize)
-	if _, err := file.ReadAt(trailer[:], end); err != nil || string(trailer[8:]) != bundleMark {
-		return 0, 0, false
+// BundledCode returns the machine code in the executable at a path, for
+// sandbox.UseArchive, or nil if it has none. If it has, the file stays open.
+func BundledCode(executable string) *io.SectionReader {
+	file, parts, err := open(executable)
+	if err == nil && parts.code == nil {
+		file.Close()
 	}
-	length = int64(min(binary.BigEndian.Uint64(trailer[:8]), uint64(end)))
-	return end - length, length, true
+	return parts.code
+}
+
+// layout says where a bundle's parts are. One that is absent is nil.
+type layout struct {
+	programSize int64
+	code, pack  *io.SectionReader
+}
+
+func open(executable string) (*os.File, layout, error) {
+	file, err := os.Open(executable)
+	if err != nil {
+		return nil, layout{}, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		file.Close()
+		return nil, layout{}, err
+	}
+	return file, locate(file, size), nil
+}
+
+func locate(file io.ReaderAt, size int64) layout {
+	cut := func(mark string) *io.SectionReader {
+		var trailer [trailerSize]byte
+		end := size - trailerSize
+		if _, err := file.ReadAt(trailer[:], end); err != nil || string(trailer[8:]) != mark {
+			return nil
+		}
+		size = end - int64(min(binary.BigEndian.Uint64(trailer[:8]), uint64(end)))
+		return io.NewSectionReader(file, size, end-size)
+	}
+	pack := cut(packMark)
+	code := cut(codeMark)
+	return layout{size, code, pack}
 }

@@ -1,17 +1,21 @@
 // Package pack holds a configuration together with every file that it names. A
 // pack is what sync sends, what a gateway saves, and what a bundle carries. It
-// may import host and config.
+// may import host, config and sandbox.
 package pack
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/config"
+	"github.com/sluice/sluice/host/sandbox"
 )
 
 // Format is the version of the encoding. It goes up with any change that an
@@ -28,6 +32,8 @@ type Pack struct {
 	Files   map[string][]byte `json:"files,omitempty"`
 	// Env has the variables that the configuration reads. A bundle has none.
 	Env map[string]string `json:"env,omitempty"`
+
+	builtins []sandbox.Source // known only to Collect
 }
 
 // File is one configuration file, with its templates not yet filled.
@@ -66,8 +72,20 @@ func Collect(gateway *host.Gateway, input host.Input) (*Pack, error) {
 		return data, err
 	}
 	snapshot, err := gateway.Check(recording)
+	p.builtins = snapshot.Builtins()
 	snapshot.Close()
 	return p, err
+}
+
+// Modules returns the WebAssembly modules that a collected configuration may run.
+func (p *Pack) Modules() []sandbox.Source {
+	modules := slices.Clone(p.builtins)
+	for _, name := range slices.Sorted(maps.Keys(p.Files)) {
+		if bytes.HasPrefix(p.Files[name], []byte("\x00asm")) {
+			modules = append(modules, sandbox.Plain(p.Files[name]))
+		}
+	}
+	return modules
 }
 
 // commonFolder returns the deepest folder that holds every source, or else ".".

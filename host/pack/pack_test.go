@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/hosttest"
 	"github.com/sluice/sluice/host/pack"
+	"github.com/sluice/sluice/host/sandbox"
 )
 
 func TestCollectedPackNeedsNoFile(t *testing.T) {
@@ -51,23 +52,52 @@ func TestBundleReplacesAnEarlierPackAndHoldsNoVariable(t *testing.T) {
 	if p, err := pack.Bundled(path); p != nil || err != nil {
 		t.Fatalf("a plain program gives %v, %v", p, err)
 	}
-	withSecret := sample()
+	example, err := os.ReadFile("../sandbox/testdata/example.wasm")
+	if err != nil {
+		t.Fatal(err)
+	}
+	withSecret, modules := sample(), []sandbox.Source{sandbox.Plain(example)}
 	withSecret.Env = map[string]string{"KEY": "secret"}
-	first, _ := withSecret.Bundle(path)
+	first, _ := pack.Bundle(path, withSecret, modules)
 	hosttest.WriteFile(t, dir, "program", string(first))
-	second, _ := withSecret.Bundle(path)
+	second, _ := pack.Bundle(path, withSecret, modules)
 	if p, err := pack.Bundled(path); !reflect.DeepEqual(p, sample()) || !bytes.Equal(first, second) {
 		t.Errorf("got %v, %v", p, err)
 	}
-	first[len(first)/2] ^= 1
+	first[len(first)-40] ^= 1
 	if _, err := pack.Bundled(hosttest.WriteFile(t, dir, "program", string(first))); err == nil {
 		t.Error("a damaged bundle was read")
 	}
 }
 
+// The file is what the first release made of a program "code" and the sample.
+func TestBundleOfFormat1Opens(t *testing.T) {
+	const released = "testdata/bundle-1"
+	if p, err := pack.Bundled(released); !reflect.DeepEqual(p, sample()) || pack.BundledCode(released) != nil {
+		t.Errorf("got %v, %v", p, err)
+	}
+}
+
+func TestModulesAreThoseThatACallMayNeed(t *testing.T) {
+	example, _ := filepath.Abs("../sandbox/testdata/example.wasm")
+	for plugin, want := range map[string]int{
+		`{name: correlation-id}`: 0,
+		`{name: jq, config: {response_jq_program: ".a", sandbox: false}}`:                           0,
+		`{name: jq, config: {response_jq_program: ".a", request_jq_program: ".b"}}`:                 1,
+		`{name: ai-mcp-proxy, config: {mode: passthrough-listener, server: {result_filter: true}}}`: 1,
+		fmt.Sprintf(`{name: wasm, config: {filters: [{module: %q}]}}`, example):                     1,
+	} {
+		input, _ := host.ReadInput([]string{hosttest.WriteFile(t, t.TempDir(), "kong.yaml",
+			`{_format_version: "3.0", services: [{host: api.test, routes: [{paths: [/a], plugins: [`+plugin+`]}]}]}`)})
+		if p, err := pack.Collect(hosttest.New(t, host.Options{}).Gateway, input); err != nil || len(p.Modules()) != want {
+			t.Errorf("%s: %d modules, %v", plugin, len(p.Modules()), err)
+		}
+	}
+}
+
 func FuzzBundled(f *testing.F) {
 	dir := f.TempDir()
-	seed, _ := sample().Bundle(hosttest.WriteFile(f, dir, "program", "code"))
+	seed, _ := pack.Bundle(hosttest.WriteFile(f, dir, "program", "code"), sample(), nil)
 	f.Add(seed)
 	f.Add(seed[len(seed)-30:])
 	f.Fuzz(func(t *testing.T, data []byte) {

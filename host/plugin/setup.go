@@ -1,14 +1,17 @@
 package plugin
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"log/slog"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/internal/store"
+	"github.com/sluice/sluice/host/sandbox"
 	"github.com/sluice/sluice/mcp/document"
 )
 
@@ -48,6 +51,8 @@ type Load struct {
 	Problems config.Problems
 	// Notes tell how the configuration will run. They are no problems, and are shown only on request.
 	Notes config.Problems
+	// Builtins are the built-in modules that a call may need: see MayRun.
+	Builtins []sandbox.Source
 	// Confinement is set for a configuration that came over the network.
 	Confinement *Confinement
 	// Open returns a file's content. Plugins use Setup.ReadFile.
@@ -56,6 +61,13 @@ type Load struct {
 	// reach and reached say which backends each plugin's calls go to: see Reach.
 	reach   map[*Slot]Backends
 	reached map[*config.Plugin]Backends
+}
+
+// MayRun records that a call may need a built-in module, so that a bundle carries its machine code.
+func (l *Load) MayRun(module sandbox.Source) {
+	if !slices.ContainsFunc(l.Builtins, func(known sandbox.Source) bool { return bytes.Equal(known.Packed, module.Packed) }) {
+		l.Builtins = append(l.Builtins, module)
+	}
 }
 
 // Setup is what one plugin instance is built with.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -14,32 +15,46 @@ import (
 
 	"github.com/sluice/sluice/host"
 	"github.com/sluice/sluice/host/pack"
+	"github.com/sluice/sluice/host/plugins/jq"
+	"github.com/sluice/sluice/host/sandbox"
 )
 
 // standIn is the value of an unset variable while a bundle is checked, so that a
 // build needs no secrets. It passes for a key, a name and a URL.
 const standIn = "http://localhost:0/unset"
 
+// builtinModules are all the modules in this program.
+var builtinModules = []sandbox.Source{jq.Builtin}
+
 func newBundleCommand() *cobra.Command {
 	var from source
 	var output string
+	var builtins bool
 	cmd := &cobra.Command{
 		Use:   "bundle -c FILE... -o EXECUTABLE",
 		Short: "Make one executable of the gateway, a configuration and its files",
 		Long: `The result is this program with the configuration and every module and document
 that it names inside, so that its serve needs no -c. Environment and vault references
-stay references: their values are read where the bundle runs.`,
+stay references: their values are read where the bundle runs. It also carries the
+machine code of its filters, so it compiles none when it starts.`,
 		Example: "  sluice bundle -c kong.yaml -o weather-mcp\n  ./weather-mcp serve",
 		PreRun:  from.takeArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if output == "" {
 				return errors.New("name the executable to write with -o")
 			}
+			var modules []sandbox.Source
+			if builtins {
+				modules = builtinModules
+			}
+			if builtins && len(from.paths) == 0 && from.api.location == "" {
+				return writeBundle(nil, modules, output)
+			}
 			packed, err := from.collect(cmd)
 			if err != nil {
 				return err
 			}
-			if err := writeBundle(packed, output); err != nil {
+			if err := writeBundle(packed, append(packed.Modules(), modules...), output); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s holds %s\n", output, count(len(packed.Sources)+len(packed.Files), "file"))
@@ -51,6 +66,7 @@ stay references: their values are read where the bundle runs.`,
 	}
 	from.addFlags(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the `executable` to write")
+	cmd.Flags().BoolVar(&builtins, "builtins", false, "carry the machine code of all built-in modules; with this, the configuration may be left out")
 	return cmd
 }
 
@@ -80,12 +96,12 @@ func (s *source) collect(cmd *cobra.Command) (*pack.Pack, error) {
 	return packed, err
 }
 
-func writeBundle(packed *pack.Pack, output string) error {
-	executable, err := os.Executable()
+func writeBundle(packed *pack.Pack, modules []sandbox.Source, output string) error {
+	executable, err := ownExecutable()
 	if err != nil {
 		return err
 	}
-	bundle, err := packed.Bundle(executable)
+	bundle, err := pack.Bundle(executable, packed, modules)
 	if err != nil {
 		return err
 	}
@@ -95,15 +111,30 @@ func writeBundle(packed *pack.Pack, output string) error {
 	return pack.WriteFile(output, bundle, 0o755, nil)
 }
 
+func ownExecutable() (string, error) {
+	executable, err := os.Executable()
+	if err != nil { // as in a chroot without /proc
+		return exec.LookPath(os.Args[0])
+	}
+	return executable, nil
+}
+
+// bundledCode returns the machine code inside this executable, or nil.
+func bundledCode() *io.SectionReader {
+	executable, err := ownExecutable()
+	if err != nil {
+		return nil
+	}
+	return pack.BundledCode(executable)
+}
+
 var errNoConfiguration = errors.New("there is no configuration: name a file or folder with -c, or an OpenAPI document with --openapi")
 
 // readBundled returns the configuration inside this executable, in this environment.
 func readBundled() (host.Input, error) {
-	executable, err := os.Executable()
-	if err != nil { // as in a chroot without /proc
-		if executable, err = exec.LookPath(os.Args[0]); err != nil {
-			return host.Input{}, errNoConfiguration
-		}
+	executable, err := ownExecutable()
+	if err != nil {
+		return host.Input{}, errNoConfiguration
 	}
 	packed, err := pack.Bundled(executable)
 	if packed == nil {

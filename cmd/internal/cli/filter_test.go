@@ -29,9 +29,10 @@ func TestFilterGuide(t *testing.T) {
 
 	dir := t.TempDir()
 	path := filepath.Dir(hosttest.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
+	var cache []string
 	shell := func(script string) *hosttest.Process {
-		return hosttest.Launch(t, dir, "sh", "PATH="+path, "GOPROXY=off", "SLUICE_LISTEN="+address, "SLUICE_ADMIN_LISTEN=off",
-			"-ec", strings.ReplaceAll(script, "127.0.0.1:8000", address))
+		return hosttest.Launch(t, dir, "sh", append(cache, "PATH="+path, "GOPROXY=off", "SLUICE_LISTEN="+address, "SLUICE_ADMIN_LISTEN=off",
+			"-ec", strings.ReplaceAll(script, "127.0.0.1:8000", address))...)
 	}
 	var gateway *hosttest.Process
 	checked := 0
@@ -42,7 +43,8 @@ func TestFilterGuide(t *testing.T) {
 			if gateway != nil {
 				_ = gateway.Process.Kill()
 				gateway.ExitCode()
-				// The bundle must do without them.
+				// The bundle must do without them, and without compiling.
+				cache = append(cache, "SLUICE_CACHE_DIR="+filepath.Join(dir, "cache"))
 				_, _ = os.Remove(filepath.Join(dir, "mark.wasm")), os.Remove(filepath.Join(dir, "kong.yaml"))
 			}
 			gateway = shell(regexp.MustCompile(`\S+ serve`).ReplaceAllString(script, "exec $0"))
@@ -58,6 +60,9 @@ func TestFilterGuide(t *testing.T) {
 			}
 			checked++
 		}
+	}
+	if compiled, _ := filepath.Glob(filepath.Join(dir, "cache", "*", "*")); compiled != nil {
+		t.Errorf("the bundle compiled %v", compiled)
 	}
 	if checked != 4 {
 		t.Errorf("%d outputs were checked", checked)

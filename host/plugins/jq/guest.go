@@ -51,6 +51,9 @@ func (l *lazyPool) close() {
 	}
 }
 
+// Builtin is the module that gojq is in.
+var Builtin = sandbox.Source{Packed: filters.Packed, Unpack: filters.Unpack}
+
 // guest runs gojq in the built-in module.
 type guest struct{ lazyPool }
 

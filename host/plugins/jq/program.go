@@ -78,6 +78,8 @@ func (p *program) runner(setup *plugin.Setup, cfg *Config) func(*work) error {
 	gojq := e.guest.run
 	if !cfg.Sandbox {
 		gojq = p.inProcess(limits)
+	} else {
+		setup.MayRun(Builtin) // even a compiled program leaves some inputs to gojq
 	}
 	if e.compiled == nil {
 		if cfg.Sandbox {

@@ -119,6 +119,7 @@ func (in *instance) downloads() *narrow.Downloads {
 type callerJQ struct{ box *jq.Sandbox }
 
 func (in *instance) callerJQ() callerJQ {
+	in.setup.MayRun(jq.Builtin)
 	return plugin.Shared(in.setup.Load, callerJQ{}, func() (callerJQ, func()) {
 		box := jq.NewSandbox(callerLimits)
 		return callerJQ{box}, box.Close

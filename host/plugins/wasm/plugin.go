@@ -53,6 +53,9 @@ type loaded struct {
 func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	var all []*loaded
 	for _, each := range cfg.Filters {
+		if each.Builtin != "" {
+			setup.MayRun(sandbox.Source{Packed: filters.Packed, Unpack: filters.Unpack})
+		}
 		filter, err := load(each, setup.ReadFile)
 		if err == nil {
 			err = filter.try(setup)
