@@ -70,6 +70,7 @@ func (l *clientListener) Accept() (net.Conn, error) {
 	c := l.gateway.newClient(conn, ipOf(conn.RemoteAddr()), scheme)
 	// Over TLS, the certificate already keeps a page from reaching us under its own name.
 	c.local, c.proxied = l.local && scheme == "http", l.gateway.options.TrustedProxies.Contains(c.peer)
+	c.scope.Call.OnLoopback = l.local && !c.proxied
 	return c, nil
 }
 

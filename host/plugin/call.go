@@ -38,6 +38,8 @@ type Request struct {
 	// Scheme is "http" or "https".
 	Scheme   string
 	ClientIP netip.Addr
+	// OnLoopback says that the listener is on loopback, and that the peer is no trusted proxy.
+	OnLoopback bool
 	// Path is the request's path: normalised, still percent-encoded.
 	Path  []byte
 	Match router.Match
@@ -84,7 +86,7 @@ func (c *Call) Clone() Call {
 	clone := *c
 	clone.Creds = c.Creds.cloned()
 	clone.Request = &Request{
-		HTTP: new(fasthttp.RequestCtx), Scheme: c.Scheme, ClientIP: c.ClientIP,
+		HTTP: new(fasthttp.RequestCtx), Scheme: c.Scheme, ClientIP: c.ClientIP, OnLoopback: c.OnLoopback,
 		Path: bytes.Clone(c.Path), Match: c.Match.Clone(), Route: c.Route, Private: c.Private, EndStream: c.EndStream,
 	}
 	c.HTTP.Request.Header.CopyTo(&clone.HTTP.Request.Header)

@@ -55,7 +55,7 @@ type cachedHandshake struct {
 
 // catalogFor returns the catalog that may answer a request's caller.
 func (p *Proxy) catalogFor(ctx context.Context, req *mcp.Request) *catalog {
-	key := p.Key
+	key := p.Key + p.TTL.String() // a reload that shortens the TTL takes effect at once
 	switch {
 	case p.CatalogView != nil:
 		key += string(digest(p.CatalogView(ctx)))
@@ -70,6 +70,9 @@ func (p *Proxy) catalogFor(ctx context.Context, req *mcp.Request) *catalog {
 		upstream: p.Key, handshakes: map[bool]cachedHandshake{}, variants: map[variant]map[*kind]*entry{},
 		latest: map[*kind]*Listing{}, missed: map[*kind]bool{}, subscribers: map[*subscriber]struct{}{},
 	})
+	if p.memory.closing.Load() {
+		c.close() // nobody would end its watcher
+	}
 	return c
 }
 
@@ -124,9 +127,13 @@ func (c *catalog) handshakeOrSession(ctx context.Context, p *Proxy, req *mcp.Req
 
 // connect returns the peer of one of the catalog's sessions, and keeps its handshake.
 func (c *catalog) connect(ctx context.Context, s *pooledSession) (*peer, *mcp.Error) {
-	known, err := s.lastUse.Load().proxy.connect(ctx, s.request(nil), &s.upstreamSession, nil)
+	p := s.lastUse.Load().proxy
+	known, err := p.connect(ctx, s.request(nil), &s.upstreamSession, nil)
 	if err != nil {
 		return nil, err
+	}
+	if !s.prefersStateless {
+		p.noteHandshake(known)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

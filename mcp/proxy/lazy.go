@@ -37,7 +37,13 @@ func (p *Proxy) serveLazily(ctx context.Context, req *mcp.Request) mcp.Response 
 	case mcp.HasName(req.Method):
 		return p.serveTellingLoss(ctx, req, u)
 	}
-	return p.use(ctx, req, u)
+	response := p.use(ctx, req, u)
+	if response.Error != nil && p.Local && !p.inUse(u) { // its process had only just ended
+		if fallback, ok := p.answerUnused(ctx, req); ok {
+			return fallback
+		}
+	}
+	return response
 }
 
 // answerUnused answers what is not worth a session or a process.
@@ -67,7 +73,7 @@ func (p *Proxy) use(ctx context.Context, req *mcp.Request, u *usage) mcp.Respons
 	}
 	u.begin(ctx)
 	response := p.forward(ctx, req)
-	if p.Running != nil {
+	if p.Local {
 		u.answeredBy(response)
 	}
 	return response

@@ -33,7 +33,7 @@ func (p *Proxy) serveTellingLoss(ctx context.Context, req *mcp.Request, u *usage
 	if p.mayHaveLostSession(ctx, req) {
 		return refusal(req, sessionGone+notSent)
 	}
-	if p.Running == nil {
+	if !p.Local {
 		return p.use(ctx, req, u)
 	}
 	records := p.processRecords(ctx, req)

@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/mcp"
@@ -55,6 +56,7 @@ type Memory struct {
 	indexes         table.Table[*nameIndex]
 	links           table.Table[string] // to a member's Key
 
+	closing    atomic.Bool
 	mu         sync.Mutex
 	background sync.WaitGroup
 	closed     bool
@@ -86,6 +88,7 @@ func NewMemory(secret string, fork func(context.Context) context.Context) *Memor
 
 // Close gives up the calls that wait for input, and ends the sessions that the proxies began for themselves.
 func (m *Memory) Close() {
+	m.closing.Store(true)
 	for _, table := range []interface{ Clear() }{
 		&m.suspended, &m.catalogs, &m.pool, &m.localPool, &m.sessions, &m.usages, &m.processes, &m.indexes, &m.links,
 	} {

@@ -171,9 +171,7 @@ func (p *Proxy) serveWithoutSession(ctx context.Context, req *mcp.Request) mcp.R
 		return mcp.Fail(err)
 	}
 	defer l.release()
-	if known := l.peer.Load(); known != nil && (known.Session != "" || known.stateless()) {
-		p.needsHandshake.Store(true)
-	}
+	p.noteHandshake(l.peer.Load())
 	own := req.With(wire.Set(req.Raw, "id", wire.NewID()))
 	own.Stream = wire.Stream{OnSend: func(message []byte) error {
 		if wire.Get(message, "id") != "" {
@@ -183,6 +181,13 @@ func (p *Proxy) serveWithoutSession(ctx context.Context, req *mcp.Request) mcp.R
 		return req.Stream.Send(message)
 	}}
 	return p.serveInSession(ctx, own, &l.upstreamSession)
+}
+
+// noteHandshake learns from a 2025 handshake whether requests without one are worth trying.
+func (p *Proxy) noteHandshake(known *peer) {
+	if known != nil && (known.Session != "" || known.stateless()) {
+		p.needsHandshake.Store(true)
+	}
 }
 
 // wantsHandshake reports whether an error is what the official SDKs make of a

@@ -25,7 +25,7 @@ var anyClient = initParamsOf(mcp.Version20251125, gjson.Result{}, gjson.Result{}
 
 // identified reports whether a caller can be told from all others.
 func (p *Proxy) identified(ctx context.Context, req *mcp.Request) bool {
-	return req.Caller.ID != "" || p.OnePerson != nil && p.OnePerson(ctx) || p.Local && p.Running == nil
+	return req.Caller.ID != "" || p.OnePerson != nil && p.OnePerson(ctx)
 }
 
 // keepsStateFor reports whether state may be kept for a caller beyond a request or session.

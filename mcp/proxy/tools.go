@@ -50,8 +50,8 @@ func (p *Proxy) listedTools(ctx context.Context, req *mcp.Request) {
 	}
 }
 
-// Warm begins to fill the catalog that a caller would use, and does not wait for that.
-func (p *Proxy) Warm(ctx context.Context, caller mcp.Caller) {
-	req := &mcp.Request{Version: mcp.Version20251125, Caller: caller}
+// Warm begins to fill the catalog for ctx, and does not wait for that.
+func (p *Proxy) Warm(ctx context.Context) {
+	req := &mcp.Request{Version: mcp.Version20251125}
 	p.catalogFor(ctx, req).current(ctx, p, req, tools)
 }

@@ -8,8 +8,12 @@ import (
 	"github.com/sluice/sluice/mcp"
 )
 
-// DefaultTTL is how long a listing is served from the catalog, unless an [Upstream] says otherwise.
-const DefaultTTL = 5 * time.Minute
+const (
+	// DefaultTTL is how long a listing is served from the catalog, unless an [Upstream] says otherwise.
+	DefaultTTL = 5 * time.Minute
+	// NoTTL has each listing fetched anew.
+	NoTTL time.Duration = -1
+)
 
 // Sharing says whom one process of a local server serves.
 type Sharing string
@@ -40,14 +44,14 @@ type Upstream struct {
 	// Cached has handshakes and listings answered from a catalog until a caller
 	// first uses the server. Otherwise every message goes to the server.
 	Cached bool
-	// TTL is how long a listing stays in the catalog. Zero is DefaultTTL, and below zero is not at all.
+	// TTL is how long a listing stays in the catalog. Zero is DefaultTTL.
 	TTL time.Duration
 	// CatalogView returns all that the server learns of a request's caller.
 	// Requests share a catalog only if it is the same. Nil gives each caller its own.
 	CatalogView func(context.Context) string
 
 	// Local says that each session is a process, which is too costly for one
-	// request. The fields below are only for such a server.
+	// request. Such a server must be Cached, and only it has the fields below.
 	Local bool
 	// ID names the server across changes of its Key, so that callers learn that those ended their processes.
 	ID string
@@ -60,7 +64,7 @@ type Upstream struct {
 // traits is what has been found out about an upstream. It outlives configurations, as its processes do.
 type traits struct {
 	era atomic.Int32
-	// needsHandshake is set once the upstream has refused a request that came without one.
+	// needsHandshake is set once the upstream is known to refuse a request that comes without one.
 	needsHandshake atomic.Bool
 }
 

@@ -3,7 +3,6 @@ package backend
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/host/plugin"
@@ -12,27 +11,25 @@ import (
 	"github.com/sluice/sluice/mcp/stdio"
 )
 
-// Command is the transport to a server.command. Each configuration has its own
-// processes. The Command outlives them while it stays the same, so that the
-// streams of an earlier configuration find the new ones.
+// Command is the transport to a server.command. It keeps its processes through
+// every reload that leaves the program's own settings as they are.
 type Command struct {
-	key      string
-	children atomic.Pointer[stdio.Children]
+	id, key  string
+	sharing  proxy.Sharing
+	children *stdio.Children
 }
 
 type commandKey string
 
 // NewCommand returns the transport to a plugin's program. It starts no process yet.
-func NewCommand(setup *plugin.Setup, program stdio.Command) *Command {
-	key, children := ShortKey(setup.Plugin.ID, program.Args, program.Env), stdio.NewChildren(program)
-	setup.OnClose(children.Close)
-	shared := plugin.Shared(setup.Load, commandKey(key), func() (*Command, func()) {
-		c := &Command{key: key}
-		c.children.Store(children)
-		return c, nil
+// masked stands for what program hides in its output, which a running process would not learn anew.
+func NewCommand(setup *plugin.Setup, program stdio.Command, sharing proxy.Sharing, masked any) *Command {
+	settings := fmt.Sprintf("%q %q %q %d %s %q", program.Args, program.Env, program.Dir, program.MaxProcesses, sharing, masked)
+	key := ShortKey(setup.Plugin.ID, settings)
+	return plugin.Shared(setup.Load, commandKey(key), func() (*Command, func()) {
+		children := stdio.NewChildren(program)
+		return &Command{id: setup.Plugin.ID, key: key, sharing: sharing, children: children}, children.Close
 	})
-	setup.OnLive(func() { shared.children.Store(children) })
-	return shared
 }
 
 // Upstream returns the server for a proxy. timeout, unless zero, limits each
@@ -45,9 +42,10 @@ func (c *Command) Upstream(timeout time.Duration) proxy.Upstream {
 			ctx, cancel = context.WithTimeoutCause(ctx, timeout, late)
 			defer cancel()
 		}
-		own := *req
-		own.Caller.ID = endpointOf(ctx) + " " + req.Caller.Key()
-		return c.children.Load().ServeMCP(ctx, &own)
+		return c.children.ServeMCP(ctx, req)
 	}
-	return proxy.Upstream{Key: c.key, Transport: mcp.HandlerFunc(transport), Local: true, View: endpointOf}
+	return proxy.Upstream{
+		Key: c.key, Transport: mcp.HandlerFunc(transport), View: endpointOf, OnePerson: fromThisMachine,
+		Local: true, ID: c.id, Sharing: c.sharing, Running: c.children.Running,
+	}
 }

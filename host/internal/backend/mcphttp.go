@@ -35,7 +35,7 @@ func (t *HTTP) Upstream() proxy.Upstream {
 	return proxy.Upstream{
 		Key:       ShortKey(route.ID, " ", service.Protocol, " ", service.Host, " ", service.Port, " ", service.Path),
 		Transport: client.HTTP(t.send),
-		View:      t.view,
+		View:      t.view, CatalogView: t.catalogView, OnePerson: fromThisMachine,
 	}
 }
 
@@ -56,8 +56,9 @@ func (t *HTTP) view(ctx context.Context) string {
 	return string(view)
 }
 
-func (t *HTTP) send(ctx context.Context, trip client.Trip) (client.Reply, error) {
-	call, ex := pipeline.From(ctx), plugin.NewExchange(t.Plugins.Route)
+// newExchange returns a request to the server with what it takes from the client's.
+func (t *HTTP) newExchange(call *plugin.Call) *plugin.Exchange {
+	ex := plugin.NewExchange(t.Plugins.Route)
 	if call.Route == ex.Route && len(call.Path) > 0 {
 		ex.Match = &call.Match
 		ex.SetPath(call.Path)
@@ -68,6 +69,12 @@ func (t *HTTP) send(ctx context.Context, trip client.Trip) (client.Reply, error)
 		ex.SetPath(path)
 	}
 	addClientHeaders(call, &ex.Request.HTTP.Header, t.ForwardHeaders, isTransportHeader)
+	return ex
+}
+
+func (t *HTTP) send(ctx context.Context, trip client.Trip) (client.Reply, error) {
+	call := pipeline.From(ctx)
+	ex := t.newExchange(call)
 	trip.Encode(&ex.Request.HTTP)
 	ex.MayStream = true
 	ex.Options.Idle, ex.Options.FollowRedirects, ex.Options.MaxBody = trip.Idle(), true, 0

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/internal/tools"
+	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/proxy"
 )
 
@@ -30,6 +31,17 @@ func (s Server) Invoke(ctx context.Context, inv *tools.Invocation) (tools.Result
 func ShortKey(values ...any) string {
 	sum := sha256.Sum256(fmt.Append(nil, values...))
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
+}
+
+// Warm begins to fill the catalog that anonymous callers of a listener share.
+func (s Server) Warm(listener *plugin.Route) {
+	s.Proxy.Warm(pipeline.ForOperator(context.Background(), listener))
+}
+
+// fromThisMachine reports whether only one person can have made a call. The console's is the operator.
+func fromThisMachine(ctx context.Context) bool {
+	call := pipeline.From(ctx)
+	return call.Record.Inspector != nil || call.FromThisMachine()
 }
 
 // endpointOf keeps apart callers whom the guards of two endpoints know by the same name.

@@ -3,14 +3,11 @@ package endpoint
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
-	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/internal/exposure"
 	"github.com/sluice/sluice/host/internal/pipeline"
@@ -109,10 +106,7 @@ func (r *remotes) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 
 // tools asks the servers for their tools, for the operator.
 func (r *remotes) tools(ctx context.Context) ([][]byte, error) {
-	request := &plugin.Request{HTTP: new(fasthttp.RequestCtx), Scheme: r.Route.Protocols[0], ClientIP: netip.IPv6Loopback(), Route: r.Route}
-	ctx = &pipeline.Context{Context: ctx, Call: plugin.Call{
-		Request: request, Caller: plugin.Caller{Operator: true}, Record: new(plugin.Record), Started: time.Now(),
-	}}
+	ctx = pipeline.ForOperator(ctx, r.Route)
 	listings := r.Catalog.Listings(mcp.Version20260728, nil)
 	for _, server := range r.Servers {
 		session, err := client.Connect(ctx, r.memory.Sessions(r.Route.ID, server), "")

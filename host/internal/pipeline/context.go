@@ -2,7 +2,11 @@ package pipeline
 
 import (
 	"context"
+	"net/netip"
 	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/budget"
@@ -38,6 +42,14 @@ func (c *Context) Done() <-chan struct{} {
 // Watched reports whether anyone has asked for Done. A derived context may then
 // still refer to c after its work has ended, so c must not be recycled.
 func (c *Context) Watched() bool { return c.watched.Load() }
+
+// ForOperator returns a context with a call that the gateway makes on a route by itself, and that no guard concerns.
+func ForOperator(ctx context.Context, route *plugin.Route) context.Context {
+	request := &plugin.Request{HTTP: new(fasthttp.RequestCtx), Scheme: route.Protocols[0], ClientIP: netip.IPv6Loopback(), Route: route}
+	return &Context{Context: ctx, Call: plugin.Call{
+		Request: request, Caller: plugin.Caller{Operator: true}, Record: new(plugin.Record), Started: time.Now(),
+	}}
+}
 
 // Background returns a context that never ends, with a clone of ctx's call, for
 // work on another goroutine or after the client has been answered.

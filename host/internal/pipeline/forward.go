@@ -29,6 +29,11 @@ func (c *Chain) Send(ctx context.Context, call *plugin.Call, ex *plugin.Exchange
 	return c.send(ctx, call, ex, nil, false)
 }
 
+// Prepare makes the request what Send would send, and sends nothing.
+func (c *Chain) Prepare(call *plugin.Call, ex *plugin.Exchange) error {
+	return c.prepare(call, ex, nil, false)
+}
+
 func (c *Chain) send(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, fixed *Fixed, isContent bool) error {
 	c.recordRequest(call, ex)
 	if err := c.prepare(call, ex, fixed, isContent); err != nil {

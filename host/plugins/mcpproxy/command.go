@@ -1,7 +1,7 @@
 package mcpproxy
 
 import (
-	"crypto/rand"
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/host/internal/backend"
 	"github.com/sluice/sluice/host/internal/secret"
+	"github.com/sluice/sluice/mcp/proxy"
 	"github.com/sluice/sluice/mcp/stdio"
 )
 
@@ -25,6 +26,8 @@ func (in *instance) checkRemote() {
 		in.setup.Invalid(server.Pos, "server.prefix may hold letters, digits, _, - and . only: clients refuse other names")
 	case len(server.Command) == 0 && len(server.Env) > 0:
 		in.setup.Invalid(server.Pos, "server.env is the environment of server.command, which is not set")
+	case len(server.Command) == 0 && server.Sharing != "":
+		in.setup.Invalid(server.Pos, "server.sharing is about the processes of server.command, which is not set")
 	case len(server.Command) > 0 && server.Command[0].Value == "":
 		in.setup.Invalid(server.Pos, "server.command must begin with a program")
 	case len(server.Command) == 1 && strings.Contains(server.Command[0].Value, " ") && !filepath.IsAbs(server.Command[0].Value):
@@ -44,7 +47,7 @@ func (in *instance) addCommand() {
 	if secrets.Masks() {
 		program.Mask = secrets.Hide
 	}
-	in.command, in.generation = backend.NewCommand(in.setup, program), rand.Text()
+	in.command = backend.NewCommand(in.setup, program, cmp.Or(proxy.Sharing(in.Server.Sharing), proxy.PerSession), secrets)
 }
 
 // program returns server.command, to be run in the folder of its file, and the secrets that it is given.

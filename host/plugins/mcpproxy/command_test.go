@@ -75,9 +75,10 @@ func TestProcessGroupEndsOnReloadAndExit(t *testing.T) {
 		gateway := hosttest.Start(t, local(t, server, ""))
 		u := connect(t, gateway.URL+"/all", client)
 		for _, end := range []func(){
-			func() { gateway.Load(local(t, server, "")) },
+			func() { gateway.Load(local(t, server, "env: {MODE: new}")) },
 			func() { _ = gateway.Shutdown(context.Background()) },
 		} {
+			u.text("echo") // after the reload, it says that the process has ended
 			child, grandchild := u.pid(), u.text("spawn")
 			if !alive(child) || !alive(grandchild) {
 				t.Fatalf("%s and %s are not both running", child, grandchild)
@@ -87,27 +88,4 @@ func TestProcessGroupEndsOnReloadAndExit(t *testing.T) {
 			wantEnded(t, grandchild)
 		}
 	})
-}
-
-func TestEachSessionHasAProcessUpToTheLimit(t *testing.T) {
-	t.Parallel()
-	gateway := hosttest.Start(t, local(t, oldEra, "max_processes: 2"))
-	first, second := connect(t, gateway.URL+"/local", oldEra), connect(t, gateway.URL+"/local", oldEra)
-	pid := first.pid()
-	if pid == second.pid() {
-		t.Error("two sessions share a process")
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	first.wait(ctx, "wait", "busy")
-	second.wait(ctx, "wait", "busy")
-	if reply := gateway.Call("/local", "echo", `{}`); !strings.Contains(reply.Text(), "all 2 of its processes are in use") {
-		t.Errorf("a third caller got %s", reply.Body)
-	}
-	cancel()
-	_ = first.Close()
-	wantEnded(t, pid)
-	if reply := gateway.Call("/local", "echo", `{}`); reply.Text() != "local: " {
-		t.Errorf("with room again it got %s", reply.Body)
-	}
 }

@@ -17,18 +17,18 @@ const (
 
 // Config is the plugin's configuration: Kong's fields, and ours.
 type Config struct {
-	Mode               string         `json:"mode" check:"required" doc:"conversion-listener, conversion-only, listener or passthrough-listener."`
-	Tools              []ToolConfig   `json:"tools"`
-	OpenAPI            *OpenAPIConfig `json:"openapi" doc:"Makes a tool of each operation in an OpenAPI document."`
-	Server             ServerConfig   `json:"server"`
-	Logging            LoggingConfig  `json:"logging"`
-	MaxRequestBodySize int            `json:"max_request_body_size" default:"1048576" check:"min=0" doc:"Bytes of one MCP request; 0 is the gateway's own limit."`
-	DefaultACL         []DefaultACL   `json:"default_acl" doc:"Applies to the tools without an acl of their own, and to an MCP server's resources, prompts and completions."`
+	Mode                 string         `json:"mode" check:"required" doc:"conversion-listener, conversion-only, listener or passthrough-listener."`
+	Tools                []ToolConfig   `json:"tools"`
+	OpenAPI              *OpenAPIConfig `json:"openapi" doc:"Makes a tool of each operation in an OpenAPI document."`
+	Server               ServerConfig   `json:"server"`
+	Logging              LoggingConfig  `json:"logging"`
+	MaxRequestBodySize   int            `json:"max_request_body_size" default:"1048576" check:"min=0" doc:"Bytes of one MCP request; 0 is the gateway's own limit."`
+	DefaultACL           []DefaultACL   `json:"default_acl" doc:"Applies to the tools without an acl of their own, and to an MCP server's resources, prompts and completions."`
+	ToolsCacheTTLSeconds *int           `json:"tools_cache_ttl_seconds" check:"min=0,max=31536000" doc:"Seconds for which an MCP server's listings are kept; 300 when unset. On a listener, the default for its servers."`
 	SubjectConfig
 
-	ProxyConfig          config.Refused `json:"proxy_config"`
-	ToolsCacheTTLSeconds config.Ignored `json:"tools_cache_ttl_seconds"`
-	Pos                  document.Pos
+	ProxyConfig config.Refused `json:"proxy_config"`
+	Pos         document.Pos
 }
 
 // ServerConfig says how the endpoint behaves.
@@ -41,7 +41,8 @@ type ServerConfig struct {
 	Prefix               string                 `json:"prefix" doc:"Goes before the names of this plugin's tools; for a passthrough, of its tools and prompts in a listener."`
 	Command              []config.Text          `json:"command" doc:"A stdio MCP server to run in place of a service: the program and its arguments."`
 	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH."`
-	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run; each caller has its own."`
+	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run for sessions and callers."`
+	Sharing              string                 `json:"sharing" check:"enum=session|caller|shared" doc:"Whom one process of the command serves; a session when unset."`
 	SchemaProfile        string                 `json:"schema_profile" check:"enum=portable|gemini|full" doc:"The subset of JSON Schema that tools are listed in; portable when unset."`
 	ContextConfig
 	// Sessions need no store: what they hold travels in their id.

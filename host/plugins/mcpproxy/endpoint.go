@@ -45,7 +45,7 @@ func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugi
 			continue
 		}
 		if server := in.newServer(route, source); server != nil {
-			cfg.Servers, cfg.Version = append(cfg.Servers, server), cfg.Version+source.generation
+			cfg.Servers = append(cfg.Servers, server)
 		}
 	}
 	in.saveContext(&cfg)

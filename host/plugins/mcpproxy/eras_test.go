@@ -146,9 +146,10 @@ func TestCallersNeverShareASession(t *testing.T) {
 		}
 	}
 
+	const viaProxy = "X-Forwarded-For: 192.0.2.1"
 	kept := len(slices.Collect(peer.Sessions()))
 	for range 2 {
-		if stateless, script := callStateless(gateway, "/open", "count", ""), gateway.Call("/open", "count", `{}`); stateless.Text() != "1" || script.Text() != "1" {
+		if stateless, script := callStateless(gateway, "/open", "count", "", viaProxy), gateway.Call("/open", "count", `{}`, viaProxy); stateless.Text() != "1" || script.Text() != "1" {
 			t.Errorf("anonymous callers got %s and %s", stateless.Body, script.Body)
 		}
 	}

@@ -122,7 +122,7 @@ func TestListingReadsEveryPageKeepsEveryFieldAndEnds(t *testing.T) {
 	}))
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", peer.URL, "server: {prefix: p_}"))
 	want := strings.ReplaceAll("["+first+","+second+"]", `"name":"`, `"name":"p_`)
-	if got := gateway.Post("/all", listTools).Get("result").Raw; got != `{"tools":`+want+`}` || len(peer.Requests()) != 2 {
+	if got := gateway.Post("/all", listTools).Get("result").Raw; got != `{"tools":`+want+`}` || peer.received("tools/list") != 2 {
 		t.Errorf("got %s after %d requests", got, len(peer.Requests()))
 	}
 }

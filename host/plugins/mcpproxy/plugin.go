@@ -24,9 +24,8 @@ var modes = []string{modeConversionListener, modeConversionOnly, modeListener, m
 type instance struct {
 	*Config
 	setup *plugin.Setup
-	// command is set for a server.command, and generation then differs at each load.
-	command    *backend.Command
-	generation string
+	// command is set for a server.command.
+	command *backend.Command
 	// servers has a route for each origin that only the OpenAPI document names.
 	servers map[string]*plugin.Route
 	// leftOut has the document's operations that include and exclude do not serve.

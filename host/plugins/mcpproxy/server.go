@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/mcp/proxy"
+	"github.com/sluice/sluice/mcp/safe"
 )
 
 // upstreamKey names an MCP server for as long as some configuration has it.
@@ -41,6 +42,7 @@ func (in *instance) newServer(listening *plugin.Route, source *instance) *tools.
 	}
 	plugins := in.chainTo(listening, route, kind)
 	upstream, memory := in.upstreamOf(source, plugins), endpoint.Memory(in.setup.Load)
+	in.setCaching(&upstream, source)
 	plugin.Shared(in.setup.Load, upstreamKey(upstream.Key), func() (struct{}, func()) {
 		return struct{}{}, func() { memory.Forget(upstream.Key) }
 	})
@@ -57,7 +59,16 @@ func (in *instance) newServer(listening *plugin.Route, source *instance) *tools.
 		in.addServerTool(s, source, &source.Tools[i])
 	}
 	source.expectedTools().From(s)
-	s.Serve(backend.Server{Proxy: memory.Proxy(upstream)}, kind)
+	server := backend.Server{Proxy: memory.Proxy(upstream)}
+	s.Serve(server, kind)
+	// A guarded HTTP server is asked only for a caller who has passed, and whose catalog is its own.
+	if upstream.Cached && !plugins.HasStandIn() && (upstream.Local || !plugins.Protects(plugin.Authentication|plugin.Authorization)) {
+		in.setup.OnLive(func() {
+			if !source.unsupported() && !route.Unavailable && !listening.Unavailable {
+				safe.Go(func() { server.Warm(listening) }) // a plugin may first have to fetch a token
+			}
+		})
+	}
 	tools.IndexOf(in.setup.Load).AddServer(s)
 	return s
 }
@@ -87,6 +98,15 @@ func (in *instance) expectedTools() *tools.Expected {
 		in.expected = tools.Expect(in.setup, names)
 	}
 	return in.expected
+}
+
+// setCaching applies tools_cache_ttl_seconds. Without it, a client on an HTTP server's own route talks to the server itself.
+func (in *instance) setCaching(upstream *proxy.Upstream, source *instance) {
+	seconds := cmp.Or(source.ToolsCacheTTLSeconds, in.ToolsCacheTTLSeconds)
+	if seconds != nil {
+		upstream.TTL = cmp.Or(time.Duration(*seconds)*time.Second, proxy.NoTTL)
+	}
+	upstream.Cached = upstream.Local || in != source || upstream.TTL > 0
 }
 
 // upstreamOf returns the way to a source's server.

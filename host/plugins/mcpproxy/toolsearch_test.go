@@ -72,9 +72,7 @@ func TestSearchFollowsAServersTools(t *testing.T) {
 		t.Errorf("got %s", reply.Body)
 	}
 	peer.AddText("search_tools", func(context.Context, *sdk.CallToolRequest, mcptest.Args) string { return "the server's own" })
-	if reply := search(); !slices.Equal(found(reply), []string{"search_tools"}) {
-		t.Errorf("got %s", reply.Body)
-	}
+	hosttest.Eventually(t, "the new tool", func() bool { return slices.Equal(found(search()), []string{"search_tools"}) })
 	connect(t, gateway.URL+"/all", oldEra).want("call_tool", `{"name":"search_tools"}`, "the server's own")
 }
 
