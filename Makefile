@@ -6,7 +6,7 @@ RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLE
 NODE_MODULES := examples/interop/node_modules
 VENV := $(TOOLS)/venv
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir node_modules '^func TestInterop' ./cmd ./examples ./filters ./host ./mcp)))
-PYTHON_SOURCES := examples/interop/client.py examples/bench/fastmcp/server.py
+PYTHON_SOURCES := examples/interop/client.py examples/interop/shapes.py examples/bench/fastmcp/server.py
 
 .PHONY: build demo test interop peers bench soak fuzz lint lint-js lint-py lint-rust vulncheck release filters schema
 
