@@ -150,6 +150,7 @@ func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body [
 	}
 	req := &x.request
 	var answers [][]byte
+	var challenges []*Error
 	for i, message := range messages {
 		req.BatchIndex, req.Buffer = i, nil
 		response := Fail(readAction(req, message, headers))
@@ -162,6 +163,9 @@ func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body [
 		if response.Error != nil || response.Result != nil && req.IsRequest() {
 			answers = append(answers, x.hold(response))
 		}
+		if err := response.Error; err != nil && err.Header[fasthttp.HeaderWWWAuthenticate] != "" {
+			challenges = append(challenges, err)
+		}
 	}
 	switch http := x.stream.http; {
 	case x.stream.opened:
@@ -171,6 +175,11 @@ func (x *httpExchange) serveBatch(ctx context.Context, headers *mirrored, body [
 	case len(answers) == 0:
 		http.SetStatusCode(fasthttp.StatusAccepted)
 	default:
+		// A client meets a challenge and sends the whole batch again, which is safe only if none of it has run.
+		if len(challenges) == len(answers) {
+			http.SetStatusCode(challenges[0].httpStatus(req.Version))
+			http.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, challenges[0].Header[fasthttp.HeaderWWWAuthenticate])
+		}
 		http.SetContentType("application/json")
 		list := bytes.Join(answers, []byte(","))
 		SetBody(x.work, &http.Response, len(list), func(dst []byte) []byte { return append(append(append(dst, '['), list...), ']') })

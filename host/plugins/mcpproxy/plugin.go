@@ -48,7 +48,7 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 	case scope.Consumer != nil || scope.ConsumerGroup != nil:
 		setup.Invalid(scope.Pos, "it cannot be scoped to a consumer or group; give its tools an acl instead")
 	case in.converts() && scope.Route == nil:
-		setup.Warn(scope.Pos, "mode %s gives no tools unless the plugin is on a route; move it to one", cfg.Mode)
+		setup.Invalid(scope.Pos, "mode %s gives no tools unless the plugin is on a route; move it to one", cfg.Mode)
 	case cfg.Mode == modeListener && cfg.Server.Tag == "":
 		setup.Invalid(cfg.Server.Pos, "a listener needs server.tag: the tag of the plugins whose tools it serves")
 	case cfg.Mode == modeListener && len(cfg.Tools) > 0:
