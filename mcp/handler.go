@@ -125,20 +125,29 @@ var statelessMembers = `{"resultType":"complete","_meta":{"` + MetaServerInfo + 
 
 // AppendMessage appends the JSON-RPC message that answers req.
 func (r *Response) AppendMessage(dst []byte, req *Request) []byte {
+	dst, skip := r.appendHead(dst, req)
+	if r.Error == nil {
+		dst = append(dst, r.Result[skip:]...)
+	}
+	return append(dst, '}')
+}
+
+// appendHead appends the message up to its result's own text, of which the first skip bytes are then left out.
+func (r *Response) appendHead(dst []byte, req *Request) (head []byte, skip int) {
 	dst = append(dst, `{"jsonrpc":"2.0"`...)
 	if req.ID != nil {
 		dst = append(append(dst, `,"id":`...), req.ID...)
 	}
 	if r.Error != nil {
-		return append(r.Error.appendJSON(append(dst, `,"error":`...)), '}')
+		return r.Error.appendJSON(append(dst, `,"error":`...)), 0
 	}
 	dst = append(dst, `,"result":`...)
 	if r.Relayed || !IsStateless(req.Version) {
-		return append(append(dst, r.Result...), '}')
+		return dst, 0
 	}
 	dst = append(dst, statelessMembers...)
 	if len(r.Result) > len("{}") {
 		dst = append(dst, ',')
 	}
-	return append(append(dst, r.Result[1:]...), '}')
+	return dst, len("{")
 }

@@ -138,7 +138,7 @@ func writeHTTP(work budget.Owned, http *fasthttp.RequestCtx, req *Request, respo
 		http.SetStatusCode(status)
 	}
 	http.SetContentType("application/json")
-	SetBody(work, &http.Response, len(response.Result), func(dst []byte) []byte { return response.AppendMessage(dst, req) })
+	setAnswer(work, &http.Response, req, response)
 }
 
 // serveBatch hands the messages over one by one, so that each meets every policy.

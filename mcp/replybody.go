@@ -1,8 +1,7 @@
 package mcp
 
 import (
-	"bytes"
-	"slices"
+	"net"
 	"sync"
 
 	"github.com/valyala/fasthttp"
@@ -24,32 +23,59 @@ func SetBody(work budget.Owned, reply *fasthttp.Response, size int, write func(d
 		reply.SwapBody(write(reply.SwapBody(nil)[:0]))
 		return
 	}
+	if body := lend(work, reply, size); body != nil {
+		body.buffer = write(budget.Grow(body.buffer, size+envelope))
+		body.send(reply, nil, body.buffer)
+	}
+}
+
+// setAnswer makes a reply's body of the message that answers req. A large result
+// that the handler has built in req.Buffer is sent from there, without a copy.
+func setAnswer(work budget.Owned, reply *fasthttp.Response, req *Request, response *Response) {
+	result := response.Result
+	if response.Error != nil || len(result) <= keptBody || len(result) != len(req.Buffer) || &result[0] != &req.Buffer[0] {
+		SetBody(work, reply, len(result), func(dst []byte) []byte { return response.AppendMessage(dst, req) })
+	} else if body := lend(work, reply, len(result)); body != nil {
+		var skip int
+		body.head, skip = response.appendHead(body.head[:0], req)
+		body.buffer, req.Buffer = append(req.Buffer, '}'), body.buffer
+		body.send(reply, body.head, body.buffer[skip:])
+	}
+}
+
+// lend returns a body that is counted as size bytes, or nil after making the reply a refusal.
+func lend(work budget.Owned, reply *fasthttp.Response, size int) *lentBody {
 	body := lentBodies.Get().(*lentBody)
 	if err := body.claim.Cover(work, size); err != nil {
 		reply.SetStatusCode(fasthttp.StatusServiceUnavailable)
 		reply.Header.SetContentType("application/json")
 		reply.Header.Del(fasthttp.HeaderContentEncoding)
 		reply.SetBody(append(AppendString([]byte(`{"message":`), "the request was handled, but its reply is dropped: "+err.Error()), '}'))
-		return
+		return nil
 	}
-	body.buffer = write(slices.Grow(body.buffer, size+envelope))
-	body.Reset(body.buffer)
-	reply.SetBodyStream(body, len(body.buffer))
+	return body
 }
 
 // lentBody goes back to its pool when fasthttp has sent it.
 type lentBody struct {
-	bytes.Reader
-	buffer []byte
-	claim  budget.Claim
+	net.Buffers
+	parts        [2][]byte
+	head, buffer []byte
+	claim        budget.Claim
+}
+
+func (b *lentBody) send(reply *fasthttp.Response, head, rest []byte) {
+	b.parts = [2][]byte{head, rest}
+	b.Buffers = b.parts[:]
+	reply.SetBodyStream(b, len(head)+len(rest))
 }
 
 var lentBodies = sync.Pool{New: func() any { return new(lentBody) }}
 
 func (b *lentBody) Close() error {
 	b.claim.Release()
-	b.buffer = budget.Recycle(b.buffer)
-	b.Reset(nil)
+	b.head, b.buffer = budget.Recycle(b.head), budget.Recycle(b.buffer)
+	b.Buffers, b.parts = nil, [2][]byte{}
 	lentBodies.Put(b)
 	return nil
 }

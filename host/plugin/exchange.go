@@ -68,7 +68,7 @@ func NewExchange(route *Route) *Exchange {
 func (ex *Exchange) Release() {
 	ex.replyClaim.Release()
 	ex.Request.HTTP.ReleaseBody(budget.MaxKept)
-	ex.Response.ReleaseBody(budget.MaxKept)
+	ex.Response.SwapBody(budget.Recycle(ex.Response.SwapBody(nil)))
 	ex.Request.HTTP.Reset()
 	ex.Response.Reset()
 	ex.Request.Path, ex.Request.Query = budget.Recycle(ex.Request.Path), budget.Recycle(ex.Request.Query)

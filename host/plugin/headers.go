@@ -17,7 +17,12 @@ type Header struct{ Name, Value string }
 
 // IsPrivateHeader reports whether a log must not show the header's value.
 func (c *Call) IsPrivateHeader(name []byte) bool {
-	return hasName(c.Creds.withheldHeaders, name) || c.Private.has(name) || secret.IsCredentialName(string(name))
+	return c.CarriesCredential(name) || secret.IsCredentialName(string(name))
+}
+
+// CarriesCredential reports whether a plugin takes a credential from the header, whatever its name suggests.
+func (c *Call) CarriesCredential(name []byte) bool {
+	return hasName(c.Creds.withheldHeaders, name) || c.Private.has(name)
 }
 
 // IsPrivateQuery reports whether a log must not show the parameter's value.

@@ -102,12 +102,3 @@ func (c *Claim) Release() {
 		c.bytes = 0
 	}
 }
-
-// Recycle empties a buffer for its next use, or drops one that a large body has
-// grown: no claim would count it while it waits in a pool or serves a small one.
-func Recycle(buffer []byte) []byte {
-	if cap(buffer) > MaxKept {
-		return nil
-	}
-	return buffer[:0]
-}

@@ -50,7 +50,7 @@ func writeRequest(w *writer, call *plugin.Call) {
 	w.fields(call.HTTP.QueryArgs().All(), false, func(name []byte) bool { return call.IsPrivateQuery(string(name)) })
 	w.close()
 	w.open("headers")
-	w.fields(header.All(), true, call.IsPrivateHeader)
+	w.fields(header.All(), true, func(name []byte) bool { return w.isCredentialName(name) || call.CarriesCredential(name) })
 	w.close()
 	w.close()
 }
@@ -62,7 +62,7 @@ func writeResponse(w *writer, call *plugin.Call) {
 	w.number("size", int64(call.ResponseSize()))
 	w.open("headers")
 	w.fields(response.Header.All(), true, func(name []byte) bool {
-		return !bytes.EqualFold(name, []byte("WWW-Authenticate")) && secret.IsCredentialName(string(name))
+		return string(name) != "www-authenticate" && w.isCredentialName(name)
 	})
 	w.close()
 	w.close()

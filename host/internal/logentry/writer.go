@@ -20,9 +20,27 @@ type writer struct {
 	// found and copies are room for sorting fields.
 	found  []field
 	copies []byte
+	// credentialNames remembers which names are those of credentials. Most requests have the same few headers.
+	credentialNames map[string]bool
 }
 
-var writers = sync.Pool{New: func() any { return new(writer) }}
+// maxRemembered bounds the number of names in credentialNames, and the length of each.
+const maxRemembered = 128
+
+func (w *writer) isCredentialName(name []byte) bool {
+	is, known := w.credentialNames[string(name)]
+	if !known {
+		if is = secret.IsCredentialName(string(name)); len(w.credentialNames) == maxRemembered {
+			clear(w.credentialNames)
+		}
+		if len(name) <= maxRemembered {
+			w.credentialNames[string(name)] = is
+		}
+	}
+	return is
+}
+
+var writers = sync.Pool{New: func() any { return &writer{credentialNames: map[string]bool{}} }}
 
 // key begins a member, or with no name an item of a list.
 func (w *writer) key(name string) {

@@ -21,7 +21,9 @@ const (
 const (
 	// A reply's announced size is believed this far before the bytes arrive.
 	maxPreallocation = 256 << 10
-	maxTrailers      = 64
+	// From then on it is believed up to so many times what has arrived.
+	trust       = 32
+	maxTrailers = 64
 )
 
 // body reads one reply's content: unframed, decoded and bounded.
@@ -93,7 +95,13 @@ func (b *body) appendTo(dst []byte, work budget.Owned, claim *budget.Claim) ([]b
 	dst = slices.Grow(dst, min(max(b.remaining, 0), maxPreallocation))
 	for {
 		if len(dst) == cap(dst) && (!b.ended || b.encoding != nil) {
-			dst = slices.Grow(dst, min(max(len(dst), 1024), b.limit+1-len(dst)))
+			more := max(len(dst), 1024)
+			if b.encoding == nil && b.remaining > 0 {
+				more = min(b.remaining, trust*more)
+			}
+			filled := dst
+			dst = budget.Grow(filled, min(more, b.limit+1-len(dst)))
+			budget.Recycle(filled)
 		}
 		n, last, err := b.read(dst[len(dst):cap(dst)])
 		dst = dst[:len(dst)+n]

@@ -1,4 +1,4 @@
-// Package quote writes JSON strings. It imports nothing of the project.
+// Package quote writes JSON strings. It may import budget.
 //
 // A REST reply reaches the client as one string, so quoting is the main cost of
 // a large one. Such a reply is mostly JSON, with a quote every few bytes, and
@@ -14,6 +14,8 @@ import (
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/mcp/budget"
 )
 
 const (
@@ -61,8 +63,13 @@ func Append[Text ~string | ~[]byte](dst []byte, text Text) []byte {
 			return quoted
 		}
 	}
-	dst, _ = jsontext.AppendQuote(dst, text) // its only error reports that replacement
-	return dst
+	for i := range len(text) {
+		if b := text[i]; b < ' ' || b == '"' || b == '\\' || b >= utf8.RuneSelf {
+			dst, _ = jsontext.AppendQuote(dst, text) // its only error reports that replacement
+			return dst
+		}
+	}
+	return append(append(append(dst, '"'), text...), '"')
 }
 
 // appendLong gives up on text that is not UTF-8 or has a rare control character.
@@ -71,7 +78,7 @@ func appendLong(dst, text []byte) (quoted []byte, ok bool) {
 		return nil, false
 	}
 	table := allPairs()
-	dst = append(slices.Grow(dst, len(text)+len(text)/4), '"')
+	dst = append(budget.Grow(dst, len(text)+len(text)/4), '"')
 	for len(text) > 0 {
 		block, padding := text, max(blockSize-len(text), 0)
 		if padding > 0 {
