@@ -33,7 +33,7 @@ const (
 )
 
 func jqCase(name, body, program string) benchCase {
-	return benchCase{name: name, body: body, program: program, contenders: []contender{nginx, sandboxed, inProcess, goSDK}}
+	return benchCase{name: name, body: body, program: program, contenders: []contender{nginx, sandboxed, goSDK}}
 }
 
 func (c benchCase) over(connections int) benchCase {
@@ -65,4 +65,10 @@ var cases = []benchCase{
 	jqCase("100 KB, jq count", mediumBody, `{total, open: ([.items[] | select(.state == "open")] | length)}`),
 	jqCase("100 KB, jq delete", mediumBody, `del(.items[].body, .items[].user.avatar_url)`),
 	jqCase("5 MB, jq pick", largeBody, pickProgram).over(4),
+
+	// Nothing was tuned on these programs and bodies.
+	jqCase("100 KB map, jq deepest", quakeBody, `.features | map(select(.properties.magnitude >= 3) | {place: .properties.place, km: (.geometry.coordinates[2] * 10 | round / 10)}) | sort_by(.km) | .[-5:]`),
+	jqCase("100 KB map, jq tally", quakeBody, `reduce .features[].properties as {$network} ({}; .[$network] += 1)`),
+	jqCase("100 KB catalog, jq lines", catalogBody, `map("\(.sku | ascii_downcase | ltrimstr("sku-")): \(.name[:12]), \([.variants[].stock] | add) left")`),
+	jqCase("100 KB catalog, jq reprice", catalogBody, `map(with_entries(select(.value != null)) | .price *= 1.1)`),
 }

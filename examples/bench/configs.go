@@ -65,7 +65,6 @@ func sendKey(*mock) []string { return []string{"apikey: agent-key"} }
 var (
 	plain     = restWith("", "")
 	sandboxed = restWith("sandboxed", "plugins: [{name: jq, config: {response_jq_program: $PROGRAM, timeout_ms: 20000}}]")
-	inProcess = restWith("in process", "plugins: [{name: jq, config: {response_jq_program: $PROGRAM, timeout_ms: 20000, sandbox: false}}]")
 	guarded   = restWith("key, ACL, rate limit", guards).sending(sendKey)
 	observed  = restWith("key, ACL, limit, log, metrics", guards+observers).sending(sendKey)
 	withJWT   = restWith("JWT", "plugins: [{name: ai-mcp-oauth2, config: {resource: '"+audience+"', authorization_servers: ['$MOCK'], jwks_endpoint: '$MOCK/jwks'}}]").

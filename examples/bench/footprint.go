@@ -17,24 +17,62 @@ import (
 
 // printStartTimes prints the time from exec to a verified tool result.
 func (b *bench) printStartTimes() error {
-	fmt.Print("\n| Start to first answer | ms |\n|---|--:|\n")
+	fmt.Print("\n| Start to first answer | ms | Peak MB |\n|---|--:|--:|\n")
 	for _, c := range []benchCase{
 		{name: "no filters", body: smallBody, contenders: []contender{plain}},
-		{name: "jq, warm cache", body: smallBody, program: weatherProgram, contenders: []contender{sandboxed}},
+		{name: "jq weather, which needs no cache", body: smallBody, program: weatherProgram, contenders: []contender{sandboxed}},
 		{name: "1,000 routes, 10,000 tools", body: smallBody, contenders: []contender{manyRoutes}},
 	} {
 		var times []time.Duration
+		var peak float64
 		for range 5 {
 			began := time.Now()
 			e, err := b.enter(&c, c.contenders[0])
 			if err != nil {
 				return err
 			}
-			times = append(times, time.Since(began))
+			times, peak = append(times, time.Since(began)), max(peak, e.server.peakMB())
 			e.server.stop()
 		}
 		slices.Sort(times)
-		fmt.Printf("| %s | %d |\n", c.name, times[len(times)/2].Milliseconds())
+		fmt.Printf("| %s | %d | %.0f |\n", c.name, times[len(times)/2].Milliseconds(), peak)
+	}
+	return nil
+}
+
+// printManyPrograms prints the memory of 1,000 routes with jq once each has been called.
+func (b *bench) printManyPrograms() error {
+	const routes = 1000
+	fmt.Print("\n| 1,000 routes with jq, all called | MB | Peak MB |\n|---|--:|--:|\n")
+	for _, variant := range []struct {
+		name string
+		step int // between the numbers in the routes' programs
+	}{{"a program each", 1}, {"one global program", 0}} {
+		program := func(route int) string { return fmt.Sprintf("{city: .name, route: %d}", route*variant.step) }
+		c := &benchCase{body: smallBody, program: program(0)}
+		e, err := b.enter(c, sluice(variant.name, func(m *mock, c *benchCase) string {
+			const plugin = "{name: jq, config: {response_jq_program: '%s'}"
+			yaml := restService(m, c, routes, 1) + "plugins:\n"
+			if variant.step == 0 {
+				return yaml + fmt.Sprintf("- "+plugin+"}\n", c.program)
+			}
+			for route := range routes {
+				yaml += fmt.Sprintf("- "+plugin+", route: r%d}\n", program(route), route)
+			}
+			return yaml
+		}))
+		if err != nil {
+			return err
+		}
+		for route := 1; route < routes && err == nil; route++ {
+			c.program = program(route)
+			_, err = b.mcpCallers(c, e, fmt.Sprintf("/team%d/mcp", route))
+		}
+		now, peak := e.server.residentMB(), e.server.peakMB()
+		if e.server.stop(); err != nil {
+			return err
+		}
+		fmt.Printf("| %s | %.0f | %.0f |\n", variant.name, now, peak)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ type bench struct {
 
 func main() {
 	b := bench{cases: regexp.MustCompile(""), servers: regexp.MustCompile("")}
-	flag.TextVar(b.cases, "cases", b.cases, "run the cases that match; `start` and `streams` are two of them")
+	flag.TextVar(b.cases, "cases", b.cases, "run the cases that match; `start`, `programs` and `streams` are among them")
 	flag.TextVar(b.servers, "servers", b.servers, "run nginx and the servers that match")
 	flag.DurationVar(&b.duration, "duration", 700*time.Millisecond, "the length of one round")
 	flag.IntVar(&b.rounds, "rounds", 5, "how many rounds count, after one to warm up")
@@ -79,6 +79,9 @@ func (b *bench) run() (err error) {
 	}
 	if b.cases.MatchString("start") {
 		err = b.printStartTimes()
+	}
+	if err == nil && b.cases.MatchString("programs") {
+		err = b.printManyPrograms()
 	}
 	if err == nil && b.cases.MatchString("streams") {
 		err = b.printIdleStreams()

@@ -92,7 +92,7 @@ func (b *bench) enter(c *benchCase, contender contender) (*entry, error) {
 	if contender.isFloor {
 		e.callers, err = b.plainCallers(c, address)
 	} else {
-		e.callers, err = b.mcpCallers(c, e)
+		e.callers, err = b.mcpCallers(c, e, "/mcp")
 	}
 	if err != nil {
 		e.server.stop()
@@ -134,12 +134,13 @@ func (b *bench) plainCallers(c *benchCase, address string) (func() loadgen.Calle
 	}, nil
 }
 
-func (b *bench) mcpCallers(c *benchCase, e *entry) (func() loadgen.Caller, error) {
+// mcpCallers verifies one answer of the endpoint at path, which all later ones must equal.
+func (b *bench) mcpCallers(c *benchCase, e *entry, path string) (func() loadgen.Caller, error) {
 	var headers []string
 	if e.headers != nil {
 		headers = e.headers(b.mock)
 	}
-	server, err := remote.Parse("http://"+e.server.address+"/mcp", headers)
+	server, err := remote.Parse("http://"+e.server.address+path, headers)
 	if err != nil {
 		return nil, err
 	}

@@ -5,13 +5,9 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"encoding/pem"
-	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/http/httptest"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -24,6 +20,7 @@ const (
 	apiQuery = "?appid=" + apiKey + "&units=metric&lat=35.65&lon=139.74"
 
 	smallBody, mediumBody, largeBody = "/0.5KB", "/100KB", "/5MB"
+	quakeBody, catalogBody           = "/quakes", "/catalog"
 )
 
 // mock is the one upstream of every server under test: a REST API, the same
@@ -41,7 +38,10 @@ func startMock() (*mock, error) {
 	var sample fasthttp.RequestCtx
 	sample.Request.SetRequestURI(weather.Path + apiQuery)
 	weather.API(apiKey)(&sample)
-	m := &mock{bodies: map[string][]byte{smallBody: sample.Response.Body(), mediumBody: issueList(100_000), largeBody: issueList(5_000_000)}}
+	m := &mock{bodies: map[string][]byte{
+		smallBody: sample.Response.Body(), mediumBody: issueList(100_000), largeBody: issueList(5_000_000),
+		quakeBody: quakeMap(100_000), catalogBody: catalog(100_000),
+	}}
 
 	result := append(mcp.AppendString([]byte(`{"content":[{"type":"text","text":`), m.bodies[smallBody]), `}],"isError":false}`...)
 	m.mcpServer = mcp.Server{Changes: new(mcp.Changes), Tools: mcp.HandlerFunc(func(_ context.Context, req *mcp.Request) mcp.Response {
@@ -91,29 +91,3 @@ func (m *mock) serve(ctx *fasthttp.RequestCtx) {
 type silence struct{}
 
 func (silence) Printf(string, ...any) {}
-
-// issueList returns about size bytes of what an issue tracker's API answers.
-func issueList(size int) []byte {
-	random := rand.New(rand.NewPCG(1, 2))
-	words := strings.Fields(`the gateway returns an error when a request has "quotes" or naïve unicode and retry does not help after upgrade`)
-	sentence := func(length int) string {
-		picked := make([]string, length)
-		for i := range picked {
-			picked[i] = words[random.IntN(len(words))]
-		}
-		text, _ := json.Marshal(strings.Join(picked, " ")) // a string always encodes
-		return string(text)
-	}
-	list := []byte(`{"items":[`)
-	count := 0
-	for ; len(list) < size; count++ {
-		user := random.IntN(40)
-		list = fmt.Appendf(list, `{"id":%d,"url":"https://tracker.example/issues/%d","title":%s,"state":%q,"locked":false,`+
-			`"user":{"login":"user%d","id":%d,"avatar_url":"https://tracker.example/avatars/%d"},"labels":[{"name":%q},{"name":"triage"}],`+
-			`"comments":%d,"score":%.3f,"created_at":"2026-%02d-%02dT10:00:00Z","closed_at":null,"body":%s},`,
-			3_000_000_000+count, count, sentence(6), []string{"open", "closed"}[random.IntN(2)],
-			user, user, user, []string{"bug", "docs", "feature"}[random.IntN(3)],
-			random.IntN(50), random.Float64(), 1+random.IntN(12), 1+random.IntN(28), sentence(30))
-	}
-	return fmt.Appendf(list[:len(list)-1], `],"total":%d}`, count)
-}

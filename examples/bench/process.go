@@ -69,9 +69,15 @@ func (p *process) cpuTime() (total time.Duration) {
 }
 
 // residentMB returns the memory that the process has in use.
-func (p *process) residentMB() float64 {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", p.Process.Pid))
-	var size, resident int
-	_, _ = fmt.Sscan(string(text), &size, &resident)
-	return float64(resident*os.Getpagesize()) / 1e6
+func (p *process) residentMB() float64 { return p.statusMB("VmRSS:") }
+
+// peakMB returns the most that it has had in use.
+func (p *process) peakMB() float64 { return p.statusMB("VmHWM:") }
+
+func (p *process) statusMB(field string) float64 {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	_, rest, _ := strings.Cut(string(text), field)
+	var kibibytes float64
+	_, _ = fmt.Sscan(rest, &kibibytes)
+	return kibibytes * 1024 / 1e6
 }
