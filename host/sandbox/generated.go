@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 
 	"github.com/sluice/sluice/host/sandbox/internal/meter"
 	"github.com/sluice/sluice/host/sandbox/internal/wasm"
 )
+
+// generatedIdleAfter is short because a new instance starts in microseconds.
+const generatedIdleAfter = time.Second
 
 // generatedRuntime holds all generated modules. A runtime and its imports take
 // more time and memory than such a module does.
@@ -43,7 +47,8 @@ func CompileGenerated(code []byte) (*Module, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the module does not compile: %w", err)
 	}
-	module := &Module{runtime: engine, compiled: compiled}
+	dropBodies(compiled)
+	module := &Module{runtime: engine, compiled: compiled, idleAfter: generatedIdleAfter}
 	runtime.AddCleanup(module, func(compiled wazero.CompiledModule) {
 		_ = compiled.Close(context.Background()) // it holds only memory
 	}, compiled)

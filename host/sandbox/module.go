@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"time"
 	"weak"
 
 	"github.com/tetratelabs/wazero"
@@ -29,6 +30,8 @@ const MaxModuleSize = 64 << 20
 type Module struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
+	// idleAfter, if set, replaces the usual time for which an unused instance is kept.
+	idleAfter time.Duration
 	// accepted maps the settings that have started an instance to what its
 	// configure returned, so that many routes with one setting need one trial.
 	accepted sync.Map

@@ -149,19 +149,21 @@ func (p *Pool) put(in *instance) {
 	}
 	p.idle = append(p.idle, in)
 	if p.sweeper == nil {
-		p.sweeper = time.AfterFunc(sweepEvery, p.sweep)
+		p.sweeper = time.AfterFunc(min(sweepEvery, p.idleAfter()), p.sweep)
 		trackPool(p, true)
 	}
 }
 
+func (p *Pool) idleAfter() time.Duration { return cmp.Or(p.module.idleAfter, idleAfter) }
+
 func (p *Pool) sweep() {
-	p.dropIdle(func(in *instance) bool { return p.closed || in.bloated() || now()-in.lastUse > idleAfter })
+	p.dropIdle(func(in *instance) bool { return p.closed || in.bloated() || now()-in.lastUse > p.idleAfter() })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case p.sweeper == nil:
 	case len(p.idle) > 0:
-		p.sweeper.Reset(sweepEvery)
+		p.sweeper.Reset(min(sweepEvery, p.idleAfter()))
 	default:
 		p.sweeper.Stop()
 		p.sweeper = nil

@@ -20,7 +20,7 @@ func TestCompiledProgramsTakeLittleMemory(t *testing.T) {
 	api := hosttest.NewAPI(t, hosttest.JSON(`{"n":1}`))
 	for name, step := range map[string]int{"a program each": 1, "one program": 0} {
 		t.Run(name, func(t *testing.T) {
-			memory, instances := sandbox.MemoryInUse(), sandbox.Instances()
+			memory, before := sandbox.MemoryInUse(), sandbox.Instances()
 			var list strings.Builder
 			for i := range routes {
 				fmt.Fprintf(&list, `{paths: [/%d/], plugins: [{name: jq, config: {response_jq_program: .n + %d, %s}}]},`, i, i*step, patient)
@@ -29,10 +29,11 @@ func TestCompiledProgramsTakeLittleMemory(t *testing.T) {
 			for i := range routes {
 				gateway.Do("GET", fmt.Sprintf("/%d/", i), "").WantBody(t, fmt.Sprint(1+i*step))
 			}
-			memory, instances = sandbox.MemoryInUse()-memory, sandbox.Instances()-instances
+			memory, instances := sandbox.MemoryInUse()-memory, sandbox.Instances()-before
 			if memory > gojqMemory || instances > int64(max(1, routes*step)) {
 				t.Errorf("%d instances took %d KB", instances, memory>>10)
 			}
+			hosttest.Eventually(t, "unused instances are dropped", func() bool { return sandbox.Instances() <= before })
 		})
 	}
 }
