@@ -20,7 +20,7 @@ type Config struct {
 	ResponseMediaTypes []string      `json:"response_if_media_type" doc:"Unset is any body that is JSON, whatever its label."`
 	ResponseStatuses   []int         `json:"response_if_status_code" doc:"Unset is every 2xx, and for a program that only deletes, every status."`
 
-	Sandbox   bool `json:"sandbox" default:"true" doc:"False runs a trusted program in the gateway's process: faster, with no limit on memory."`
+	Sandbox   bool `json:"sandbox" default:"true" doc:"False runs gojq, for what is not compiled, in the gateway's process: faster, with no limit on memory."`
 	TimeoutMS int  `json:"timeout_ms" default:"1000" check:"min=1,max=600000" doc:"How long one run may take."`
 	MemoryMB  int  `json:"memory_mb" default:"128" check:"min=16,max=4096" doc:"The memory of one sandbox."`
 	Pos       document.Pos

@@ -12,76 +12,76 @@ package runtime
 import "github.com/sluice/sluice/filters/jq/internal/wire"
 
 //wasm:instruction i32.load8_u
-func load8(int) int { panic("an instruction") }
+func load8(at int) int
 
 //wasm:instruction i32.load
-func load32(int) int { panic("an instruction") }
+func load32(at int) int
 
 //wasm:instruction i64.load
-func load64(int) uint64 { panic("an instruction") }
+func load64(at int) uint64
 
 //wasm:instruction f64.load
-func loadFloat(int) float64 { panic("an instruction") }
+func loadFloat(at int) float64
 
 //wasm:instruction i32.store8
-func store8(_, _ int) { panic("an instruction") }
+func store8(at, value int)
 
 //wasm:instruction i32.store
-func store32(_, _ int) { panic("an instruction") }
+func store32(at, value int)
 
 //wasm:instruction i64.store
-func store64(int, uint64) { panic("an instruction") }
+func store64(at int, value uint64)
 
 //wasm:instruction f64.store
-func storeFloat(int, float64) { panic("an instruction") }
+func storeFloat(at int, value float64)
 
 //wasm:instruction memory.size
-func pages() int { panic("an instruction") }
+func pages() int
 
 //wasm:instruction memory.grow
-func addPages(int) int { panic("an instruction") }
+func addPages(count int) int
 
 //wasm:instruction memory.copy
-func move(to, from, size int) { panic("an instruction") }
+func move(to, from, size int)
 
 //wasm:instruction memory.fill
-func fill(at, value, size int) { panic("an instruction") }
+func fill(at, value, size int)
 
 //wasm:instruction i64.ctz
-func trailingZeros(uint64) uint64 { panic("an instruction") }
+func trailingZeros(uint64) uint64
 
 //wasm:instruction nop
-func oneIf(bool) int { panic("an instruction") }
+func oneIf(bool) int
 
 //wasm:instruction f64.abs
-func abs(float64) float64 { panic("an instruction") }
+func abs(float64) float64
 
 //wasm:instruction f64.floor
-func floor(float64) float64 { panic("an instruction") }
+func floor(float64) float64
 
 //wasm:instruction f64.ceil
-func ceil(float64) float64 { panic("an instruction") }
+func ceil(float64) float64
 
 //wasm:instruction f64.trunc
-func trunc(float64) float64 { panic("an instruction") }
+func trunc(float64) float64
 
 //wasm:instruction f64.copysign
-func withSign(_, _ float64) float64 { panic("an instruction") }
+func withSign(magnitude, sign float64) float64
 
 //wasm:instruction string.address
-func addressOf(string) int { panic("an instruction") }
+func addressOf(string) int
 
 //wasm:instruction data.end
-func heapStart() int { panic("an instruction") }
+func heapStart() int
 
 //wasm:instruction unreachable
-func trap() { panic("an instruction") }
+func trap()
 
 //wasm:import sluice read
-func hostRead(field, buffer, room int) int { panic("an import") }
+func hostRead(field, buffer, room int) int
 
 //wasm:import sluice write
-func hostWrite(field, at, size int) { panic("an import") }
+func hostWrite(field, at, size int)
 
 // Version marks the module as a filter of ABI 1.
 //
