@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -24,7 +25,7 @@ type remotes struct {
 	// handler answers with sessions in place.
 	handler mcp.Handler
 	changes *mcp.Changes
-	// guards changes when the endpoint's streams no longer lead to the right servers, past the right guards.
+	// guards changes when the endpoint's streams no longer lead to the right servers, past the right guards and filters.
 	guards    string
 	standings standings
 }
@@ -42,10 +43,11 @@ func Memory(load *plugin.Load) *proxy.Memory {
 // newRemotes takes the handler that has only the endpoint's catalog.
 func newRemotes(load *plugin.Load, cfg Config, catalogOnly mcp.Handler, changes *mcp.Changes) *remotes {
 	r := &remotes{Config: cfg, memory: Memory(load), changes: changes, standings: standingsOf(load)}
-	guards := exposure.Of(load).Protections(plugin.Authentication|plugin.Authorization, cfg.Route)
+	const onStreams = plugin.Authentication | plugin.Authorization | plugin.Content
+	guards := exposure.Of(load).Protections(onStreams, cfg.Route)
 	for _, server := range cfg.Servers {
 		server.Watch = r.standings.watch
-		guards = append(append(guards, server.Key), exposure.Of(load).Protections(plugin.Authentication|plugin.Authorization, server.Default.Route)...)
+		guards = append(append(guards, server.Key, strconv.FormatBool(server.FiltersReplies())), exposure.Of(load).Protections(onStreams, server.Default.Route)...)
 	}
 	r.guards = strings.Join(guards, " ") + "\n"
 

@@ -11,6 +11,9 @@ import (
 	"github.com/sluice/sluice/mcp"
 )
 
+// FiltersReplies reports whether a filter may change a reply of any of the server's tools.
+func (s *Server) FiltersReplies() bool { return s.filtersAnyReply }
+
 // quietStream withholds the free text that a filtered server sends beside its
 // results, which may repeat what a filter takes out of them.
 type quietStream struct{ mcp.Stream }

@@ -95,6 +95,21 @@ func TestReloadEndsTheStreamsOfThoseItShutsOut(t *testing.T) {
 	}
 }
 
+func TestReloadEndsTheStreamsThatANewFilterWouldMiss(t *testing.T) {
+	t.Parallel()
+	peer := startPeer(t, "web", newEra)
+	gateway := hosttest.Start(t, "services:\n"+passthrough("web", peer.URL, ""))
+	for _, next := range []string{
+		passthrough("web", peer.URL, "tools: [{name: user, jq: "+removeSSN+"}]"),
+		passthrough("web", peer.URL, "", jqPlugin("del(.name)")),
+		passthrough("web", peer.URL, "", jqPlugin("del(.name, .ssn)")),
+	} {
+		ended := listen(t, gateway, "/web")
+		gateway.Load("%s", "services:\n"+next)
+		heard(t, ended)
+	}
+}
+
 func TestSessionIDDoesNotOpenAnothersSessionAtAGuardedMember(t *testing.T) {
 	t.Parallel()
 	gateway := hosttest.Start(t, consumers+listener("")+"services:\n"+passthrough("web", startPeer(t, "web", oldEra).URL, "", keyAuth))
