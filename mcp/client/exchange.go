@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
@@ -149,12 +150,30 @@ func (x *exchange) refusal(isAnswer bool) *mcp.Error {
 	if isAnswer && x.message.Error != nil {
 		err = errorOf(x.message.Error)
 	} else {
-		err = mcp.Errorf(status, "the MCP server answered with status %d: %.*s", status, maxExplanation, bytes.TrimSpace(x.message.Raw))
+		err = errorOfBody(status, bytes.TrimSpace(x.message.Raw))
 	}
 	err.Status, err.Header = status, x.reply.header
 	if status < fasthttp.StatusBadRequest {
 		err.Status = fasthttp.StatusBadGateway // a redirect that was not followed
 	}
+	return err
+}
+
+// errorOfBody makes an error of a refusal that is not JSON-RPC. It never cuts
+// JSON in two, because a filter could not take a field out of the first half.
+func errorOfBody(status int, body []byte) *mcp.Error {
+	explanation, data := body, jsontext.Value(nil)
+	if len(body) > maxExplanation {
+		explanation = body[:maxExplanation]
+		if start := bytes.IndexAny(explanation, "{["); start >= 0 {
+			explanation = explanation[:start]
+		}
+		if jsontext.Value(body).IsValid() {
+			explanation, data = []byte("see the error's data"), bytes.Clone(body)
+		}
+	}
+	err := mcp.Errorf(status, "the MCP server answered with status %d: %s", status, bytes.ToValidUTF8(explanation, nil))
+	err.Data = data
 	return err
 }
 

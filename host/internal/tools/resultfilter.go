@@ -42,7 +42,7 @@ func (f *resultFilter) answer(req *mcp.Request, response *mcp.Response) (err err
 		return errors.New("the MCP server's result has a member twice, so it cannot be filtered")
 	}
 
-	result := string(f.withoutOwnMeta(response.Result))
+	result := f.withoutOwnMeta(string(response.Result))
 	switch req.Method {
 	case mcp.MethodReadResource:
 		result, err = replaceEach(result, "contents", f.resource)
@@ -58,10 +58,10 @@ func (f *resultFilter) answer(req *mcp.Request, response *mcp.Response) (err err
 	return err
 }
 
-// withoutOwnMeta keeps only the protocol's keys in a result's _meta: servers
-// repeat their data there for apps, in shapes that no filter expects.
-func (f *resultFilter) withoutOwnMeta(result []byte) []byte {
-	meta := gjson.GetBytes(result, "_meta")
+// withoutOwnMeta keeps only the protocol's keys in the _meta of a result or a block:
+// servers repeat their data there for apps, in shapes that no filter expects.
+func (f *resultFilter) withoutOwnMeta(result string) string {
+	meta := gjson.Get(result, "_meta")
 	if !meta.IsObject() || !f.readsAny() {
 		return result
 	}
@@ -71,7 +71,7 @@ func (f *resultFilter) withoutOwnMeta(result []byte) []byte {
 			kept = append(kept, key.Raw+":"+value.Raw)
 		}
 	}
-	result, _ = sjson.SetRawBytes(result, "_meta", []byte("{"+strings.Join(kept, ",")+"}")) // the member is there
+	result, _ = sjson.SetRaw(result, "_meta", "{"+strings.Join(kept, ",")+"}") // the member is there
 	return result
 }
 
@@ -110,7 +110,7 @@ func (f *resultFilter) content(holder string) (string, error) {
 }
 
 func (f *resultFilter) block(block string) (string, error) {
-	switch gjson.Get(block, "type").Str {
+	switch block = f.withoutOwnMeta(block); gjson.Get(block, "type").Str {
 	case "resource":
 		return replace(block, "resource", f.resource)
 	case "resource_link":

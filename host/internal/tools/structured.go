@@ -21,9 +21,9 @@ func (f *resultFilter) toolResult(result, version string) (string, error) {
 	if !structured.Exists() || !f.readsAny() {
 		return f.content(result)
 	}
-	texts := gjson.Get(result, `content.#(type=="text")#.text`).Array()
+	texts := textsOf(result)
 	if isWrapper(structured, texts) {
-		return f.content(withoutStructured(result))
+		return f.wrappedResult(result, structured, version)
 	}
 
 	filtered, err := f.run(structured.Raw, jsonType)
@@ -35,11 +35,36 @@ func (f *resultFilter) toolResult(result, version string) (string, error) {
 		return f.deriveFrom(filtered, result, version)
 	}
 	changed, err := f.content(result)
-	after := gjson.Get(changed, `content.#(type=="text")#.text`).Array()
-	if !slices.EqualFunc(texts, after, func(a, b gjson.Result) bool { return sameJSON(a.Str, b.Str) }) {
+	if !sameTexts(result, changed) {
 		changed = withoutStructured(changed)
 	}
 	return changed, err
+}
+
+// wrappedResult filters a result for which isWrapper holds. Most filters are
+// written for its texts, but del(.result.ssn) is for the wrapper, and finds nothing in those.
+func (f *resultFilter) wrappedResult(result string, wrapper gjson.Result, version string) (string, error) {
+	changed, err := f.content(withoutStructured(result))
+	if err != nil || !holdsObject(wrapper.Get("result")) || !sameTexts(result, changed) {
+		return changed, err
+	}
+	// A filter that fails on the wrapper, or makes something else of it, was written for the texts.
+	if filtered, err := f.run(wrapper.Raw, jsonType); err == nil && gjson.Get(filtered, "result").Type == gjson.JSON && !sameJSON(filtered, wrapper.Raw) {
+		return f.deriveFrom(filtered, result, version)
+	}
+	return changed, nil
+}
+
+func textsOf(result string) []gjson.Result {
+	return gjson.Get(result, `content.#(type=="text")#.text`).Array()
+}
+
+func sameTexts(before, after string) bool {
+	return slices.EqualFunc(textsOf(before), textsOf(after), func(a, b gjson.Result) bool { return sameJSON(a.Str, b.Str) })
+}
+
+func holdsObject(value gjson.Result) bool {
+	return value.IsObject() || slices.ContainsFunc(value.Array(), gjson.Result.IsObject)
 }
 
 // isWrapper reports whether structured is {"result": ...} around what the texts
@@ -52,8 +77,7 @@ func isWrapper(structured gjson.Result, texts []gjson.Result) bool {
 	if slices.ContainsFunc(texts, func(text gjson.Result) bool { return sameJSON(text.Str, structured.Raw) }) {
 		return false
 	}
-	hasObject := inner.IsObject() || slices.ContainsFunc(inner.Array(), gjson.Result.IsObject)
-	return !hasObject || slices.ContainsFunc(texts, func(text gjson.Result) bool { return isContainer(text.Str) })
+	return !holdsObject(inner) || slices.ContainsFunc(texts, func(text gjson.Result) bool { return isContainer(text.Str) })
 }
 
 // deriveFrom returns a result whose texts and structuredContent are both filtered. Its other blocks are filtered by themselves.

@@ -48,12 +48,13 @@ func TestNoCopyOfARemovedFieldLeavesAServer(t *testing.T) {
 		`{` + texts(record) + `,"structuredContent":{"user":` + record + `}}`:       `{` + texts(clean) + `}`,
 		`{` + texts("Found her.") + `,"structuredContent":` + clean + `}`:           `{` + texts("Found her.") + `,"structuredContent":` + clean + `}`,
 		// JSON that is not a whole text.
-		`{` + texts(record+"\n"+record) + `}`:                              `{` + texts(clean+"\n"+clean) + `}`,
-		`{` + texts("See [1] and {}: "+record+".") + `}`:                   `{` + texts("See [1] and {}: "+clean+".") + `}`,
-		`{` + texts("```json\n"+record+"\n```") + `}`:                      `{` + texts("```json\n"+clean+"\n```") + `}`,
-		`{` + texts("["+record+", …") + `}`:                                `{` + texts("["+clean+", …") + `}`,
-		`{` + texts("Failed: "+record) + `,"isError":true}`:                `{` + texts("Failed: "+clean) + `,"isError":true}`,
-		`{"content":[],"isError":true,"structuredContent":` + record + `}`: `{` + texts(clean) + `,"isError":true,"structuredContent":` + clean + `}`,
+		`{` + texts(record+"\n"+record) + `}`:                                `{` + texts(clean+"\n"+clean) + `}`,
+		`{` + texts("See [1] and {}: "+record+".") + `}`:                     `{` + texts("See [1] and {}: "+clean+".") + `}`,
+		`{` + texts("```json\n"+record+"\n```") + `}`:                        `{` + texts("```json\n"+clean+"\n```") + `}`,
+		`{` + texts("["+record+", …") + `}`:                                  `{` + texts("["+clean+", …") + `}`,
+		`{` + texts("Failed: "+record) + `,"isError":true}`:                  `{` + texts("Failed: "+clean) + `,"isError":true}`,
+		`{"content":[],"isError":true,"structuredContent":` + record + `}`:   `{` + texts(clean) + `,"isError":true,"structuredContent":` + clean + `}`,
+		`{"content":[{"type":"text","text":"Her.","_meta":` + record + `}]}`: `{"content":[{"type":"text","text":"Her.","_meta":{}}]}`,
 		blob(record):                 blob(clean),
 		question("Sum up " + record): question("Sum up " + clean),
 	}
@@ -66,6 +67,35 @@ func TestNoCopyOfARemovedFieldLeavesAServer(t *testing.T) {
 			if got := gateway.Call("/web", "t", `{}`, "X-Result: "+result).Get("result").Raw; got != want {
 				t.Errorf("%s on %s\ngave %s\nwant %s", plugin, result, got, want)
 			}
+		}
+	}
+}
+
+func TestProgramMayBeWrittenForTheWrapperOrForTheTexts(t *testing.T) {
+	t.Parallel()
+	api := hosttest.NewAPI(t, hosttest.JSON(`{"jsonrpc":"2.0","id":1,"result":{`+texts(record)+`,"structuredContent":{"result":`+record+`}}}`))
+	for program, want := range map[string]string{
+		"del(.result.ssn)": `{` + texts(`{"result":`+clean+`}`) + `,"structuredContent":{"result":` + clean + `}}`,
+		"{name, ssn}":      `{` + texts(record) + `}`,
+		"del(.other)":      `{` + texts(record) + `}`,
+	} {
+		gateway := hosttest.Start(t, "%s", "services:\n"+passthrough("web", api.URL, "", jqPlugin(program)))
+		if got := gateway.Call("/web", "t", `{}`).Get("result").Raw; got != want {
+			t.Errorf("%s gave %s, want %s", program, got, want)
+		}
+	}
+}
+
+func TestServersLongHTTPErrorIsFiltered(t *testing.T) {
+	t.Parallel()
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, r.Header.Get("X-Body"), http.StatusConflict)
+	})
+	gateway := hosttest.Start(t, "%s", "services:\n"+passthrough("web", api.URL, "", jqPlugin("del(.ssn)")))
+	long := `{"name":"Ada","ssn":"` + ssn + `","bio":"` + strings.Repeat("x", 600) + `"}`
+	for body, explanation := range map[string]string{record: "Ada", long: "Ada", "Taken by " + long: "Taken by"} {
+		if got := gateway.Call("/web", "t", `{}`, "X-Body: "+body).Body; strings.Contains(got, ssn) || !strings.Contains(got, explanation) {
+			t.Errorf("%.40s gave %s", body, got)
 		}
 	}
 }
