@@ -16,7 +16,10 @@ import (
 type Call struct {
 	*Request
 	Caller
-	Creds Credentials
+	// AtListener is the caller as the listener knew it, where a tool's own route
+	// has taken it for another consumer. It is mostly nil.
+	AtListener *Caller
+	Creds      Credentials
 	// Record is shared by all the calls of one request.
 	Record *Record
 	// Recording says that a log plugin or the console will read the Record.

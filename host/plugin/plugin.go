@@ -113,6 +113,11 @@ type Traits struct {
 // Protects reports whether the instance protects any of what.
 func (i *Instance) Protects(what Protection) bool { return !i.Harmless && i.Kind.Protects&what != 0 }
 
+// IsPersonal reports whether the instance is scoped to a consumer or a consumer group.
+func (i *Instance) IsPersonal() bool {
+	return i.Config.Consumer != nil || i.Config.ConsumerGroup != nil
+}
+
 // Endpoint answers a route's requests.
 type Endpoint struct {
 	// Serve gets a call that the route's Access hooks have admitted, and the

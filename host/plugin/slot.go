@@ -24,7 +24,7 @@ func NewSlot(instances []*Instance) *Slot {
 	s := &Slot{Kind: instances[0].Kind, byConsumer: map[*config.Consumer][]*Instance{}}
 	for _, instance := range instances {
 		s.add(instance)
-		if instance.Config.Consumer == nil && instance.Config.ConsumerGroup == nil {
+		if !instance.IsPersonal() {
 			break
 		}
 	}

@@ -23,6 +23,9 @@ func (c *Chain) Admit(call, listener *plugin.Call) error {
 			return err
 		}
 	}
+	if listener != nil && listener.Consumer != call.Consumer && listener.Consumer != nil && !listener.Anonymous {
+		call.AtListener = new(listener.Caller)
+	}
 	return nil
 }
 
@@ -66,7 +69,7 @@ func (c *Chain) Limit(call, listener *plugin.Call) error {
 // LimitTool counts a call of a tool against both routes' limits on single tools.
 func (c *Chain) LimitTool(call *plugin.Call, tool *plugin.Tool) error {
 	for _, s := range c.toolLimits {
-		if instance := s.each(&call.Caller); instance != nil && instance.LimitTool != nil {
+		if instance := s.each(call); instance != nil && instance.LimitTool != nil {
 			if err := instance.LimitTool(call, tool); err != nil {
 				return err
 			}

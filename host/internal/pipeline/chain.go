@@ -59,8 +59,10 @@ func Compose(listener, route *plugin.Route, ownsService bool) *Chain {
 		}
 		inner = append(inner, s)
 	}
+	reidentifies := listener != route && route.Protects(plugin.Authentication)
 	for _, slot := range listener.Slots {
-		if twin := route.SlotOf(slot.Kind); twin != slot { // a slot that they share is in inner
+		// A slot that they share is in inner, which is enough unless they may know the caller as two consumers.
+		if twin := route.SlotOf(slot.Kind); twin != slot || reidentifies && slot.Instances[0].IsPersonal() {
 			outer = append(outer, step{Slot: slot, twin: twin, ofListener: true})
 		}
 	}
@@ -130,9 +132,14 @@ func (c *Chain) Protects(what plugin.Protection) bool {
 
 // each returns the step's instance for a caller, for hooks that count or
 // record. Both routes' instances run, but one that is on both runs once.
-func (s step) each(caller *plugin.Caller) *plugin.Instance {
-	instance := s.Pick(caller)
-	if s.ofListener && sameInstance(instance, s.twin.Pick(caller)) {
+func (s step) each(call *plugin.Call) *plugin.Instance {
+	if call.AtListener != nil {
+		if own := s.ofListenersConsumer(call); own != nil {
+			return own
+		}
+	}
+	instance := s.Pick(&call.Caller)
+	if s.ofListener && sameInstance(instance, s.twin.Pick(&call.Caller)) {
 		return nil
 	}
 	return instance
@@ -140,16 +147,32 @@ func (s step) each(caller *plugin.Caller) *plugin.Instance {
 
 // best is each for hooks that change a message. A listener's instance whose
 // scope takes in the other route yields to that route's, as it does in Kong.
-func (c *Chain) best(s step, caller *plugin.Caller) *plugin.Instance {
-	instance := s.Pick(caller)
+func (c *Chain) best(s step, call *plugin.Call) *plugin.Instance {
+	if call.AtListener != nil {
+		if own := s.ofListenersConsumer(call); own != nil {
+			return own
+		}
+	}
+	instance := s.Pick(&call.Caller)
 	if instance == nil || !s.ofListener {
 		return instance
 	}
 	scope := instance.Config
-	if scope.Route == nil && (scope.Service == nil || scope.Service == c.Route.Service) && s.twin.Pick(caller) != nil {
+	if scope.Route == nil && (scope.Service == nil || scope.Service == c.Route.Service) && s.twin.Pick(&call.Caller) != nil {
 		return nil
 	}
 	return instance
+}
+
+// ofListenersConsumer returns the instance that is scoped to the consumer whom
+// the listener admitted, or to one of its groups, unless the other route runs it.
+// Without this, a caller would shed it by being anonymous on the tool's own route.
+func (s step) ofListenersConsumer(call *plugin.Call) *plugin.Instance {
+	own := s.Pick(call.AtListener)
+	if !s.ofListener || own == nil || !own.IsPersonal() || sameInstance(own, s.twin.Pick(&call.Caller)) {
+		return nil
+	}
+	return own
 }
 
 func sameInstance(a, b *plugin.Instance) bool { return a != nil && b != nil && a.Config == b.Config }

@@ -73,7 +73,7 @@ func readsReply(filter *plugin.Filter, ex *plugin.Exchange) bool {
 func (c *Chain) routeFilters(call *plugin.Call, ex *plugin.Exchange) func(yield func(*plugin.Filter) bool) {
 	return func(yield func(*plugin.Filter) bool) {
 		for _, s := range c.filters {
-			instance := c.best(s, &call.Caller)
+			instance := c.best(s, call)
 			for i := 0; instance != nil && i < len(instance.RouteFilters); i++ {
 				if filter := &instance.RouteFilters[i]; filter.Selects(ex) && !yield(filter) {
 					return

@@ -89,7 +89,7 @@ func (c *Chain) EditArguments(call *plugin.Call, ex *plugin.Exchange) error {
 
 func (c *Chain) edit(call *plugin.Call, ex *plugin.Exchange, body, head bool) (err error) {
 	for _, s := range c.edits {
-		instance := c.best(s, &call.Caller)
+		instance := c.best(s, call)
 		if instance == nil {
 			continue
 		}
@@ -113,7 +113,7 @@ func (c *Chain) edit(call *plugin.Call, ex *plugin.Exchange, body, head bool) (e
 // StandIn returns the answer that a plugin gives in the backend's place, or nil.
 func (c *Chain) StandIn(call *plugin.Call) *plugin.Refusal {
 	for _, s := range c.standIns {
-		if instance := c.best(s, &call.Caller); instance != nil && instance.StandIn != nil {
+		if instance := c.best(s, call); instance != nil && instance.StandIn != nil {
 			if answer := instance.StandIn(call); answer != nil {
 				return answer
 			}
@@ -135,7 +135,7 @@ func (c *Chain) answer(ctx context.Context, call *plugin.Call, ex *plugin.Exchan
 
 func (c *Chain) fetchThrough(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, arounds []step, isContent bool) error {
 	for i, s := range arounds {
-		if instance := c.best(s, &call.Caller); instance != nil && instance.Around != nil {
+		if instance := c.best(s, call); instance != nil && instance.Around != nil {
 			return instance.Around(call, ex, func() error { return c.fetchThrough(ctx, call, ex, arounds[i+1:], isContent) })
 		}
 	}

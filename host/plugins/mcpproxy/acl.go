@@ -26,7 +26,7 @@ func (in *instance) aclFor(source *instance, own *ACL, plugins *pipeline.Chain) 
 		Identifier: in.Identifier, IncludesGroups: in.IncludesGroups || source.IncludesGroups,
 		Audits: in.Logging.Audits || source.Logging.Audits,
 	}
-	if acl.Identifier == "username" {
+	if acl.Identifier == defaultSubject {
 		acl.Identifier = source.Identifier
 	}
 	if own != nil {
@@ -45,11 +45,39 @@ func (in *instance) aclFor(source *instance, own *ACL, plugins *pipeline.Chain) 
 			in.setup.Invalid(in.Pos, "access_token_claim_field must be a claim's name, or a path such as .user.groups: %v", err)
 		}
 	}
+	in.checkSubjects(source, own)
 	if !plugins.Protects(plugin.Authentication) && !plugins.Listener.Unavailable && !in.warnedOfNobody {
 		in.warnedOfNobody = true
 		in.setup.Warn(in.Pos, "its tools have ACLs, but nothing on the route finds out who calls, so those refuse everyone; add key-auth or ai-mcp-oauth2")
 	}
 	return acl
+}
+
+// checkSubjects fails the load where the listener and a source name callers in
+// two ways. One of their lists would be misread, and as a deny list match nobody.
+func (in *instance) checkSubjects(source *instance, own *ACL) {
+	ours, theirs := in.subject(source), source.subject(in)
+	// The source's settings count for all lists where the listener has none, or where only the source reads a claim.
+	sourceDecides := ours == defaultSubject || in.AttributeType == "consumer" && source.AttributeType != "consumer"
+	isMisread := own != nil || len(source.DefaultACL) > 0
+	if sourceDecides {
+		isMisread = own == nil && len(in.DefaultACL) > 0
+	}
+	if isMisread && ours != theirs && theirs != defaultSubject && !slices.Contains(in.misread, source) {
+		in.misread = append(in.misread, source)
+		in.setup.Invalid(in.Pos, "its ACLs name callers by %s, and those of the plugin at %s by %s; give both the same settings", ours, source.Pos, theirs)
+	}
+}
+
+const defaultSubject = "username"
+
+// subject says what of a caller the instance's lists name. The claim's name may be set on the other plugin.
+func (in *instance) subject(other *instance) string {
+	if in.AttributeType == "consumer" {
+		return in.Identifier
+	}
+	path, _ := claimPath(cmp.Or(in.ClaimField, other.ClaimField)) // aclFor reports a mistake
+	return "the claim " + path
 }
 
 // claimPath turns a claim's name or jq path into a gjson path.

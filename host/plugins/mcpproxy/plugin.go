@@ -35,6 +35,8 @@ type instance struct {
 	// expected has the names of a passthrough's tools, until its server has listed them.
 	expected       *tools.Expected
 	warnedOfNobody bool
+	// misread has the sources that have been reported to name callers in another way.
+	misread []*instance
 	// chains has the plugins from a route that this listener is on to each route of its tools.
 	chains map[[2]*plugin.Route]*pipeline.Chain
 }
