@@ -10,10 +10,7 @@ var errEvicted = failure("was stopped: its caller or route held most of the memo
 func (in *instance) evictFor(bytes int64) bool {
 	call := in.long()
 	processors.Lock()
-	victim := chooseVictim(call.Owner, bytes, func(o budget.Owner) string { return o.Caller })
-	if victim == nil {
-		victim = chooseVictim(call.Owner, bytes, func(o budget.Owner) string { return o.Route })
-	}
+	victim := chooseVictim(call.Owner, bytes)
 	if victim != nil && !victim.isEvicted() {
 		close(victim.evicted)
 	}
@@ -32,22 +29,47 @@ func (in *instance) evictFor(bytes int64) bool {
 	}
 }
 
-// chooseVictim returns the largest call of the group that holds the most memory,
-// if that is over a quarter of all, and over twice what the owner's group would hold.
-func chooseVictim(owner budget.Owner, bytes int64, groupOf func(budget.Owner) string) *longCall {
-	held, largest := map[string]int64{}, map[string]*longCall{}
+// chooseVictim looks for a caller that holds too much, and then for a route. On a
+// route it spares a caller who holds less than the one who asks.
+func chooseVictim(asker budget.Owner, bytes int64) *longCall {
+	callers, routes := holdings{}, holdings{}
 	for call := range processors.calls {
-		group, size := groupOf(call.Owner), call.memory.size.Load()
-		if held[group] += size; largest[group] == nil || size > largest[group].memory.size.Load() {
-			largest[group] = call
+		callers.add(call.Caller, call)
+		routes.add(call.Route, call)
+	}
+	if victim := callers.excessive(asker.Caller, bytes); victim != nil {
+		return victim
+	}
+	if victim := routes.excessive(asker.Route, bytes); victim != nil && callers[victim.Caller].bytes >= callers[asker.Caller].bytes {
+		return victim
+	}
+	return nil
+}
+
+// holdings is the memory of running calls, by caller or by route.
+type holdings map[string]holding
+
+type holding struct {
+	bytes   int64
+	largest *longCall
+}
+
+func (h holdings) add(holder string, call *longCall) {
+	held, size := h[holder], call.memory.size.Load()
+	if held.bytes += size; held.largest == nil || size > held.largest.memory.size.Load() {
+		held.largest = call
+	}
+	h[holder] = held
+}
+
+// excessive returns the largest call of whoever holds the most, if that is over a
+// quarter of the cap, and over twice what the asker would hold with more bytes.
+func (h holdings) excessive(asker string, bytes int64) *longCall {
+	most := holding{bytes: max(memoryCap()/4, 2*(h[asker].bytes+bytes))}
+	for _, held := range h {
+		if held.bytes > most.bytes {
+			most = held
 		}
 	}
-	var victim *longCall
-	most := max(memoryCap()/4, 2*(held[groupOf(owner)]+bytes))
-	for group, sum := range held {
-		if sum > most {
-			victim, most = largest[group], sum
-		}
-	}
-	return victim
+	return most.largest
 }

@@ -146,8 +146,14 @@ func TestWhoeverHoldsAllMemoryLosesSomeToAnother(t *testing.T) {
 	}{
 		"one caller": {func(call int) budget.Owner { return as("hog", fmt.Sprint(call)) }, working, as("other", "r"), 1},
 		"one route":  {func(call int) budget.Owner { return as(fmt.Sprint(call), "busy") }, napping, as("other", "r"), 1},
-		"itself":     {func(int) budget.Owner { return as("hog", "r") }, napping, as("hog", "r"), 0},
-		"everyone":   {func(call int) budget.Owner { return as(fmt.Sprint(call), fmt.Sprint(call)) }, napping, as("other", "r"), 0},
+		"a lesser caller's route": {func(call int) budget.Owner {
+			if call < calls/2 {
+				return as(fmt.Sprint(call), "busy")
+			}
+			return as("hog", fmt.Sprint(call))
+		}, napping, as("hog", "r"), 0},
+		"itself":   {func(int) budget.Owner { return as("hog", "r") }, napping, as("hog", "r"), 0},
+		"everyone": {func(call int) budget.Owner { return as(fmt.Sprint(call), fmt.Sprint(call)) }, napping, as("other", "r"), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			oneProcessor(t)

@@ -18,7 +18,7 @@ import (
 // compilingGCPercent applies while a module compiles. The compiler's buffers are
 // many times the module's size, and by default the collector would let as much
 // garbage again pile up beside them.
-const compilingGCPercent = 15
+const compilingGCPercent = 10
 
 // precompiled is all that it takes to make a Module without compiling.
 type precompiled struct {

@@ -103,6 +103,25 @@ func TestMemoryCapTakesIdleInstancesFirst(t *testing.T) {
 	wantFailure(t, err, "the cap for all filters together is reached")
 }
 
+// The cap counts linear memory, so it holds only if an instance has little else.
+func TestInstanceOfAGoFilterIsNearlyAllLinearMemory(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	options := Options{Config: []byte(`"nothing"`)}
+	newPool(t, "guest", options)
+	heapBefore, linearBefore := heap(), MemoryInUse()
+	for range 10 {
+		wantResponse(t, newPool(t, "guest", options), "a", "a")
+	}
+	if other, linear := heap()-heapBefore, MemoryInUse()-linearBefore; other > linear/16 {
+		t.Errorf("%d KB beside %d KB of linear memory", other>>10, linear>>10)
+	}
+}
+
 func TestClosedPoolStillServesAndKeepsNothing(t *testing.T) {
 	before := MemoryInUse()
 	pool := newPool(t, "hostile.wasm", Options{})
