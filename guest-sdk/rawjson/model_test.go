@@ -68,7 +68,8 @@ func deleteFrom(tree any, path []string) (_ any, removed int) {
 	switch node := tree.(type) {
 	case map[string]any:
 		for _, name := range slices.Collect(maps.Keys(node)) {
-			if keep := true; path[0] == "*" || path[0] == name {
+			if path[0] == "*" || path[0] == name {
+				var keep bool
 				if node[name], keep = visit(node[name]); !keep {
 					delete(node, name)
 				}

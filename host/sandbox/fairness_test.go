@@ -92,8 +92,8 @@ func waitForCounts(t *testing.T, pool *Pool, slow, waiting int) {
 	}
 }
 
-func respondAs(owner budget.Owner, pool *Pool, body string) error {
-	return pool.Run(owner, OnResponse, &fields{abi.ResponseBody: body})
+func respondAs(owner budget.Owner, pool *Pool) error {
+	return pool.Run(owner, OnResponse, &fields{abi.ResponseBody: "a"})
 }
 
 func TestFewSlowCallsHoldUpNobody(t *testing.T) {
@@ -101,7 +101,7 @@ func TestFewSlowCallsHoldUpNobody(t *testing.T) {
 	pool := newPool(t, "hostile.wasm", Options{Timeout: time.Hour})
 	spin(as("a", "r"), t, pool, napping, 12)
 	waitForCounts(t, pool, 12, 0)
-	if err := respondAs(as("a", "r"), pool, "a"); err != nil {
+	if err := respondAs(as("a", "r"), pool); err != nil {
 		t.Error(err)
 	}
 }
@@ -112,7 +112,7 @@ func TestCallerWithAllSandboxesDoesNotHoldUpAnother(t *testing.T) {
 	pool := newPool(t, "hostile.wasm", Options{Timeout: time.Hour, Memory: pageSize})
 	spin(as("hog", "r"), t, pool, working, all+5)
 	waitForCounts(t, pool, all, 5)
-	if err := respondAs(as("other", "r"), pool, "a"); err != nil {
+	if err := respondAs(as("other", "r"), pool); err != nil {
 		t.Error(err)
 	}
 	// The other gets one slow call of its own, and then waits too.
@@ -166,7 +166,7 @@ func TestWhoeverHoldsAllMemoryLosesSomeToAnother(t *testing.T) {
 			SetMemoryCap(calls * pageSize)
 			defer SetMemoryCap(0)
 
-			err := respondAs(test.asker, quiet, "a")
+			err := respondAs(test.asker, quiet)
 			if (err == nil) != (test.evicted > 0) || err != nil && !errors.Is(err, errNoMemory) {
 				t.Errorf("got %v", err)
 			}
@@ -204,7 +204,7 @@ func TestCallThatWaitsTooLongLeavesTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := newPool(t, "hostile.wasm", Options{})
 		pool.quick = pool.places
-		wantFailure(t, respondAs(as("a", "r"), pool, "a"), "is overloaded")
+		wantFailure(t, respondAs(as("a", "r"), pool), "is overloaded")
 		if _, waiting := pool.counts(); waiting != 0 || len(pool.queue.byCaller) != 0 {
 			t.Error("it is still there")
 		}
