@@ -14,7 +14,8 @@ import (
 
 // This file keeps the path arguments of one tool from spelling another's
 // operation, as admin does for /users/{id} beside /users/admin. It reads a path
-// as the most lenient servers do: decoded, in any case, and without empty segments.
+// as the most lenient servers do: decoded, in any case, without empty segments,
+// and with or without a format such as .json at its end.
 
 // Operation is one operation of an upstream, and one way in which it is served.
 type Operation struct {
@@ -87,12 +88,23 @@ func (s *Survey) Strays(op Operation) func(path []byte) bool {
 	}
 	lacks := func(word string) bool { return !slices.Contains(own, word) }
 	isOpen := func(way []string) bool { return !slices.ContainsFunc(way, lacks) }
-	method, wider := op.Method, api.root.find(nil, segments(op.Method, fill(op.Path, "\x00")))
+	method, wider := op.Method, api.find(op.Method, fill(op.Path, "\x00"))
 	return func(path []byte) bool {
-		return slices.ContainsFunc(api.root.find(nil, segments(method, string(path))), func(end *segment) bool {
+		return slices.ContainsFunc(api.find(method, string(path)), func(end *segment) bool {
 			return !slices.Contains(wider, end) && !slices.ContainsFunc(end.ways, isOpen)
 		})
 	}
+}
+
+// find returns the ends of the operations that a request may be taken for.
+func (a *api) find(method, path string) []*segment {
+	parts := segments(method, path)
+	ends, last := a.root.find(nil, parts), &parts[len(parts)-1]
+	if dot := strings.LastIndexByte(*last, '.'); dot > 0 {
+		*last = (*last)[:dot]
+		ends = a.root.find(ends, parts)
+	}
+	return ends
 }
 
 // find appends the ends of the operations that a path fits.

@@ -226,8 +226,11 @@ func TestPathArgumentsAvoidNoProtectionOfAnotherTool(t *testing.T) {
 	} {
 		gateway.Load("%s", listener("")+"services:\n"+services)
 		gateway.Call("/all", "report", `{"path_id":"7"}`).WantAdmitted(t, true)
-		if reply := gateway.Call("/all", "report", `{"path_id":"export"}`); strings.Contains(reply.Text(), "closed to this tool") == (what == "nothing") {
-			t.Errorf("%s: got %s", what, reply.Body)
+		gateway.Call("/all", "report", `{"path_id":"7.json"}`).WantAdmitted(t, true)
+		for _, id := range []string{"export", "export.json"} {
+			if reply := gateway.Call("/all", "report", `{"path_id":"`+id+`"}`); strings.Contains(reply.Text(), "closed to this tool") == (what == "nothing") {
+				t.Errorf("%s, %s: got %s", what, id, reply.Body)
+			}
 		}
 	}
 }
