@@ -52,4 +52,8 @@ func TestMislabelledJSONIsFilteredOnAPlainRoute(t *testing.T) {
 		}
 	}
 	hosttest.Start(t, route, api.URL, "request").Do("POST", "/", "packed", "Content-Encoding: gzip").Want(t, 415)
+
+	const withWarning = `{"id":1,"pin":2}<br>Warning`
+	hosttest.Start(t, route, api.URL, "request").Do("POST", "/", withWarning, "Content-Type: text/plain").Want(t, 400)
+	hosttest.Start(t, route, api.URL, "response").Do("POST", "/", withWarning).Want(t, 200).WantBody(t, `{"id":1}<br>Warning`)
 }

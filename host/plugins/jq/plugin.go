@@ -83,7 +83,7 @@ func (f *filter) filterRequest(call *plugin.Call, route *plugin.Route, request *
 	switch {
 	case anyLabel && plugin.IsEncoded(request):
 		return plugin.ErrEncoded
-	case hasMediaType(f.RequestMediaTypes, request.Header.ContentType()), anyLabel && jsonbody.Is(request.Body()):
+	case hasMediaType(f.RequestMediaTypes, request.Header.ContentType()), anyLabel && (jsonbody.StartsWithObject(request.Body()) || jsonbody.Is(request.Body())):
 		return f.refusal(route, fasthttp.StatusBadRequest, f.request.replaceBody(call, request, run))
 	}
 	return nil

@@ -68,6 +68,22 @@ func TestJSONBody(t *testing.T) {
 	}
 }
 
+func TestJSONUnderAnotherLabelKeepsNoRemovedField(t *testing.T) {
+	api := hosttest.NewAPI(t, hosttest.JSON("{}"))
+	g := hosttest.StartPlugin(t, name, `{remove: {body: [admin]}}`, api)
+	g.Do("POST", "/api", `{"admin":1,"a":"&admin=1&"}`, formType).Want(t, 200)
+	if got := api.Last().Body; got != `{"a":"\u0026admin\u003d1\u0026"}` {
+		t.Errorf("JSON that is also a form became %s", got)
+	}
+	g.Do("POST", "/api", "{\"admin\":1}\n{\"a\":1,\"admin\":1}\n", "Content-Type: application/x-ndjson").Want(t, 200)
+	if got := api.Last().Body; got != "{}\n{\"a\":1}\n" {
+		t.Errorf("JSON Lines became %q", got)
+	}
+	for _, label := range []string{formType, "Content-Type: text/plain"} {
+		g.Do("POST", "/api", `{"admin":1} and more`, label).Want(t, 400)
+	}
+}
+
 func TestMultipartBody(t *testing.T) {
 	api := hosttest.NewAPI(t, hosttest.JSON("{}"))
 	var body strings.Builder

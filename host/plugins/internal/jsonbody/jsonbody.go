@@ -45,6 +45,13 @@ func Is(body []byte) bool {
 	}
 }
 
+// StartsWithObject reports whether a body begins with a whole JSON object,
+// whatever follows. Many parsers stop there, and so take the body for that object.
+func StartsWithObject(body []byte) bool {
+	decoder := newDecoder(bytes.TrimPrefix(body, []byte("\ufeff")))
+	return decoder.PeekKind() == '{' && decoder.SkipValue() == nil
+}
+
 // Message has a body.
 type Message interface {
 	Body() []byte
@@ -52,12 +59,13 @@ type Message interface {
 }
 
 // EditReply has edit change the JSON in a reply: the whole body if it is JSON or
-// labelled so, and otherwise each part that is JSON of an MCP server's text.
+// labelled so, and otherwise each part that is JSON of an MCP server's text, or of
+// a body with other text after its JSON, such as a warning that PHP has printed.
 func EditReply(ex *plugin.Exchange, labelled bool, edit func(Message) error) error {
 	switch body := ex.Response.Body(); {
 	case len(body) > 0 && (labelled || Is(body)):
 		return edit(&ex.Response)
-	case !ex.FromServer:
+	case !ex.FromServer && !StartsWithObject(body):
 		return nil
 	}
 	text, err := replaceParts(ex.Response.Body(), func(part []byte) ([]byte, error) {

@@ -173,6 +173,11 @@ func (t *requestTransformer) editHeaders(header *fasthttp.RequestHeader, values 
 	return nil
 }
 
+const formType = "application/x-www-form-urlencoded"
+
+// escapeFormSyntax leaves JSON with the same value, but with no field for an upstream that reads it as a form.
+var escapeFormSyntax = strings.NewReplacer("&", `\u0026`, "=", `\u003d`)
+
 // editBody refuses a body that it should edit and cannot, which would
 // otherwise be a way round remove and replace.
 func (t *requestTransformer) editBody(call *plugin.Call, ex *plugin.Exchange) error {
@@ -186,7 +191,7 @@ func (t *requestTransformer) editBody(call *plugin.Call, ex *plugin.Exchange) er
 	contentType, body := req.Header.ContentType(), req.Body()
 	mediaType, _, _ := strings.Cut(strings.ToLower(string(contentType)), ";")
 	// Many upstreams read JSON whatever its label says.
-	isJSON := rest.IsJSON(contentType) || jsonbody.Is(body)
+	isJSON := rest.IsJSON(contentType) || jsonbody.StartsWithObject(body) || jsonbody.Is(body)
 	var form *members
 	var err error
 	switch mediaType = strings.TrimSpace(mediaType); {
@@ -198,8 +203,13 @@ func (t *requestTransformer) editBody(call *plugin.Call, ex *plugin.Exchange) er
 		if len(body) == 0 {
 			body = []byte("{}")
 		}
-		body, err = editJSON(body, t.body.rules, values, t.allowed)
-	case mediaType == "application/x-www-form-urlencoded":
+		body, err = jsonbody.ReplaceValues(body, func(value []byte) ([]byte, error) {
+			return editJSON(value, t.body.rules, values, t.allowed)
+		})
+		if mediaType == formType {
+			body = []byte(escapeFormSyntax.Replace(string(body)))
+		}
+	case mediaType == formType:
 		if form, err = parseForm(body); err == nil {
 			body = t.editForm(form, values).form()
 		}
