@@ -5,6 +5,8 @@ TOOLS := $(CURDIR)/.tools
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 NODE_MODULES := examples/interop/node_modules
 VENV := $(TOOLS)/venv
+# Python's mcp 1.x cannot share an environment with 2.x.
+VENV_V1 := $(TOOLS)/venv-v1
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir node_modules '^func TestInterop' ./cmd ./examples ./filters ./host ./mcp)))
 PYTHON_SOURCES := examples/interop/client.py examples/interop/shapes.py examples/bench/fastmcp/server.py
 
@@ -24,10 +26,10 @@ test:
 interop: peers
 	PATH="$(VENV)/bin:$$PATH" go test -vet=off -tags interop -run '^TestInterop' -count 1 $(INTEROP_PACKAGES)
 
-peers: $(NODE_MODULES) $(VENV)
+peers: $(NODE_MODULES) $(VENV) $(VENV_V1)
 
 # The side-by-side benchmark: see docs/performance.md. BENCH takes its flags.
-bench: build $(VENV)
+bench: build peers
 	CGO_ENABLED=0 go build -o bin/ ./examples/bench ./examples/bench/gosdk
 	taskset -c 1 bin/bench -programs "$(CURDIR)/bin" -python "$(VENV)/bin/python" $(BENCH)
 
@@ -69,12 +71,15 @@ lint-rust:
 			cargo clippy -q --target wasm32-unknown-unknown -- -D warnings) || exit 1; \
 	done
 
-lint-py: $(VENV)
-	$</bin/ruff check --no-cache $(PYTHON_SOURCES)
-	$</bin/ruff format --no-cache --check $(PYTHON_SOURCES)
+lint-py: $(VENV) $(VENV_V1)
+	$</bin/ruff check --no-cache $(PYTHON_SOURCES) examples/interop/v1
+	$</bin/ruff format --no-cache --check $(PYTHON_SOURCES) examples/interop/v1
 	$</bin/mypy --strict --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCES)
+	$</bin/mypy --strict --cache-dir $(TOOLS)/mypy-v1 --python-executable $(VENV_V1)/bin/python examples/interop/v1
 
 $(VENV): examples/interop/requirements.txt
+$(VENV_V1): examples/interop/v1/requirements.txt
+$(VENV) $(VENV_V1):
 	python3 -m venv $@
 	$@/bin/pip install --quiet -r $<
 	touch $@

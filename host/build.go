@@ -60,6 +60,7 @@ func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
 		}
 		s.chains = append(s.chains, pipeline.For(route))
 	}
+	warnOfUnsentQueries(s.load)
 	tools.IndexOf(s.load).CheckNames(s.load)
 	s.load.Finish()
 
@@ -75,6 +76,16 @@ func (g *Gateway) build(cfg *config.Config, input Input) *Snapshot {
 	slices.Sort(s.Files)
 	s.Files = slices.Compact(s.Files)
 	return s
+}
+
+func warnOfUnsentQueries(load *plugin.Load) {
+	warned := map[*config.Service]bool{}
+	for _, route := range load.Routes {
+		if service := route.Service; service != nil && service.Query != "" && !route.ReachesServer && !warned[service] {
+			warned[service] = true
+			load.Problems.Add(config.Warning, service.Pos, "the query of a service's url is sent only to an MCP server; move it to a tool's query")
+		}
+	}
 }
 
 // buildInstance returns nil for a plugin that cannot be built.

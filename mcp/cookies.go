@@ -32,7 +32,7 @@ func (c *Cookies) Set(header string) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// All has handed out the old list, so it must not change.
+	// A reader may have the old list, so it must not change.
 	pairs := slices.DeleteFunc(slices.Clone(c.pairs), func(old string) bool { return strings.HasPrefix(old, cookie.Name+"=") })
 	if !expired && len(pair) <= MaxCookies {
 		pairs = append(pairs, pair)
@@ -43,8 +43,19 @@ func (c *Cookies) Set(header string) {
 	c.pairs = pairs
 }
 
-// All returns each cookie as name=value. A nil Cookies has none.
-func (c *Cookies) All() []string {
+// All yields each cookie's name and value. A nil Cookies has none.
+func (c *Cookies) All(yield func(name, value string) bool) {
+	for _, pair := range c.current() {
+		if name, value, _ := strings.Cut(pair, "="); !yield(name, value) {
+			return
+		}
+	}
+}
+
+// String returns the cookies as name=value, with semicolons between them.
+func (c *Cookies) String() string { return strings.Join(c.current(), ";") }
+
+func (c *Cookies) current() []string {
 	if c == nil {
 		return nil
 	}
@@ -54,7 +65,7 @@ func (c *Cookies) All() []string {
 }
 
 // MarshalText lets the cookies travel in a session's token.
-func (c *Cookies) MarshalText() ([]byte, error) { return []byte(strings.Join(c.All(), ";")), nil }
+func (c *Cookies) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
 // UnmarshalText reads what MarshalText wrote.
 func (c *Cookies) UnmarshalText(text []byte) error {

@@ -1,7 +1,6 @@
 package mcp_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,8 +23,8 @@ func TestCookiesKeepWhatABrowserWouldSend(t *testing.T) {
 		}
 		text, _ := cookies.MarshalText()
 		_ = restored.UnmarshalText(text)
-		if !slices.Equal(cookies.All(), test.want) || !slices.Equal(restored.All(), test.want) {
-			t.Errorf("%s: got %.40q, restored as %.40q; want %.40q", name, cookies.All(), restored.All(), test.want)
+		if want := strings.Join(test.want, ";"); cookies.String() != want || restored.String() != want {
+			t.Errorf("%s: got %.40q, restored as %.40q; want %.40q", name, &cookies, &restored, want)
 		}
 	}
 }

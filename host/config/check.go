@@ -71,6 +71,10 @@ func (l *linker) checkService(s *Service) {
 			s.Port = 443
 		}
 	}
+	if address, err := url.Parse(s.url.Value); err == nil {
+		s.Query = strings.ReplaceAll(address.RawQuery, " ", "%20")
+		l.config.findQuerySecrets(s, address.Query())
+	}
 	path, err := url.Parse("//host" + s.Path)
 	if s.Path != "" && (err != nil || s.Path[0] != '/' || strings.ContainsAny(s.Path, "?#")) {
 		l.invalid(s.Pos, "a service's path must start with / and hold no query or stray %%")

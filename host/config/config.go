@@ -66,6 +66,9 @@ type Service struct {
 	ClientCertificate *Certificate
 	CACertificates    []*CACertificate
 
+	// Query is that of url, which only an MCP server gets. QuerySecrets are the credentials in it.
+	Query        string
+	QuerySecrets secret.Set
 	// Secrets are the credentials in Path, and concealedPath is Path without them.
 	Secrets       secret.Set
 	concealedPath string

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -40,6 +41,16 @@ func (c *Config) findPathSecrets(s *Service, decodedPath string) {
 		}
 	}
 	s.concealedPath = s.Secrets.HideString(s.Path)
+}
+
+// findQuerySecrets is for hosted MCP servers, whose URL often holds a key.
+func (c *Config) findQuerySecrets(s *Service, query url.Values) {
+	for name, values := range query {
+		for _, value := range values {
+			isSecretPart := secret.IsToken(value) && c.secrets.credentials[s.url.Value]
+			s.QuerySecrets = append(s.QuerySecrets, c.SecretsIn(name, Text{Value: value, Vault: isSecretPart})...)
+		}
+	}
 }
 
 func (s *secrets) inCredential(part string) bool {

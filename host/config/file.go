@@ -222,8 +222,6 @@ func (p *parser) urlFields(node *document.Node) *document.Node {
 		return nil
 	case address.User != nil:
 		p.invalid(node.Pos, "url holds a user name, which would not be sent; use an Authorization header")
-	case address.RawQuery != "":
-		p.problems.Add(Warning, node.Pos, "the query of a service's url is not sent, as in Kong; move it to a tool's query")
 	}
 	fields := document.NewObject()
 	for _, part := range [][2]string{

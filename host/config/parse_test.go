@@ -141,12 +141,12 @@ plugins:
 
 // faults maps the text after the version line to the start of its only problem.
 var faults = map[string]string{
-	"services: [{host: h, prot: 1}]":                                                       `a:2: unknown field "prot"; did you mean "port"?`,
-	"plugin: [{name: key-auth}]":                                                           `a:2: unknown field "plugin"; did you mean "plugins"?`,
-	"services: [{name: s}]":                                                                "a:2: a service needs a url or a host",
-	"services: [{url: example.com}]":                                                       "a:2: url must be a full address",
-	"services: [{url: 'http://u:hunter2@h'}]":                                              "a:2: url holds a user name",
-	"services: [{url: 'http://h?key=hunter2'}]":                                            "a:2: warning: the query",
+	"services: [{host: h, prot: 1}]":          `a:2: unknown field "prot"; did you mean "port"?`,
+	"plugin: [{name: key-auth}]":              `a:2: unknown field "plugin"; did you mean "plugins"?`,
+	"services: [{name: s}]":                   "a:2: a service needs a url or a host",
+	"services: [{url: example.com}]":          "a:2: url must be a full address",
+	"services: [{url: 'http://u:hunter2@h'}]": "a:2: url holds a user name",
+
 	"services: [{host: 'h:80'}]":                                                           "a:2: host must be a bare name",
 	"services: [{host: h, path: x}]":                                                       "a:2: a service's path must start with /",
 	"services: [{url: 'grpc://h'}]":                                                        "a:2: a service's protocol is supported only",

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/internal/upstream"
+	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/rest"
 )
@@ -34,6 +35,9 @@ type Exchange struct {
 	Stream io.ReadCloser
 	// Answered is the status that the upstream gave, whatever filters make of it, or 0.
 	Answered int
+
+	// Cookies are those of the session at an MCP server. It may be nil.
+	Cookies *mcp.Cookies
 
 	Options upstream.Options
 	// MayStream lets the reply stream where no filter reads it.
@@ -75,7 +79,7 @@ func (ex *Exchange) Release() {
 	ex.Scratch = budget.Recycle(ex.Scratch)
 	ex.Route, ex.Match, ex.ownMatch.Route, ex.Stream, ex.Tool, ex.Memo = nil, nil, nil, nil, nil, nil
 	ex.Arguments, ex.MayStream, ex.FromServer, ex.Answered, ex.SpanID = nil, false, false, 0, 0
-	ex.Secrets = emptied(ex.Secrets)
+	ex.Secrets, ex.Cookies = emptied(ex.Secrets), nil
 	exchanges.Put(ex)
 }
 

@@ -16,6 +16,8 @@ type Route struct {
 	Upstream *upstream.Client
 	// Endpoint is nil on a plain HTTP route.
 	Endpoint *Endpoint
+	// ReachesServer says that the service is called as an MCP server.
+	ReachesServer bool
 	// Unavailable says that something on the route was skipped as unsupported.
 	Unavailable bool
 	// DefinesTools says that the route's plain HTTP requests can do what some tools do.

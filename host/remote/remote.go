@@ -70,6 +70,9 @@ func (s *Server) Transport(patience time.Duration) client.HTTP {
 		defer fasthttp.ReleaseResponse(resp)
 		s.Header.CopyTo(&req.Header)
 		trip.Encode(req)
+		for name, value := range trip.Cookies().All {
+			req.Header.SetCookie(name, value)
+		}
 		serverPath, _, _ := bytes.Cut(s.Header.RequestURI(), []byte("?"))
 		if path, query, ok := trip.Target(serverPath); ok {
 			req.Header.SetRequestURI(strings.TrimSuffix(path+"?"+query, "?"))

@@ -152,6 +152,9 @@ func (x *exchange) refusal(isAnswer bool) *mcp.Error {
 	} else {
 		err = errorOfBody(status, bytes.TrimSpace(x.message.Raw))
 	}
+	if x.reply.RefusesGateway {
+		return &mcp.Error{Code: mcp.CodeInternal, Message: "the MCP server does not accept the gateway's credentials: " + err.Message, Status: fasthttp.StatusBadGateway}
+	}
 	err.Status, err.Header = status, x.reply.header
 	if status < fasthttp.StatusBadRequest {
 		err.Status = fasthttp.StatusBadGateway // a redirect that was not followed

@@ -41,6 +41,9 @@ func (t Trip) Target(serverPath []byte) (path, query string, ok bool) {
 	return cmp.Or(base.EscapedPath(), "/"), strings.ReplaceAll(base.RawQuery, " ", "%20"), true
 }
 
+// Cookies returns those that the sender must add to the request. It may be nil.
+func (t Trip) Cookies() *mcp.Cookies { return t.req.Cookies }
+
 // Idle reports whether the reply may be silent for ever.
 func (t Trip) Idle() bool { return t.req.Listens() }
 
@@ -81,10 +84,6 @@ func (t Trip) Encode(out *fasthttp.Request) {
 	if req.Session != "" {
 		header.Add(mcp.HeaderSession, req.Session)
 	}
-	for _, pair := range req.Cookies.All() {
-		name, value, _ := strings.Cut(pair, "=")
-		header.SetCookie(name, value)
-	}
 	if stateless && req.Method != "" {
 		mirrorMessage(header, req)
 	}
@@ -115,6 +114,9 @@ type Reply struct {
 	cookies *mcp.Cookies
 	header  map[string]string
 	body    io.ReadCloser
+	// RefusesGateway says that the reply turns away credentials that are not the
+	// client's. Its status would send the client to a login that cannot help.
+	RefusesGateway bool
 }
 
 func (r *Reply) accepted() bool { return r.status < fasthttp.StatusMultipleChoices }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,7 +23,7 @@ type peer struct {
 }
 
 // size is about how much the peer adds to a session's token.
-func (p *peer) size() int { return len(p.Session) + len(strings.Join(p.Cookies.All(), ";")) }
+func (p *peer) size() int { return len(p.Session) + len(p.Cookies.String()) }
 
 func (p *peer) stateless() bool { return mcp.IsStateless(p.Version) }
 

@@ -24,7 +24,7 @@ func (t *HTTP) catalogView(ctx context.Context) string {
 	defer ex.Release()
 	header := &ex.Request.HTTP.Header
 	header.SetMethod(fasthttp.MethodPost)
-	err := t.Plugins.Prepare(call, ex)
+	err := t.Plugins.Prepare(call, ex, t.Query)
 	if err != nil {
 		// The real request may get further, and then anything of the client's may reach the server.
 		header.Reset()

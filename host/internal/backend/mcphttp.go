@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/httpsse"
 	"github.com/sluice/sluice/mcp/proxy"
 )
 
@@ -22,6 +24,8 @@ type HTTP struct {
 	Plugins *pipeline.Chain
 	// Binding is the path for a call that came in on another route.
 	Binding *router.Binding
+	// Query is that of the service's URL, or nil.
+	Query *pipeline.Fixed
 	// ForwardHeaders is server.forward_client_headers.
 	ForwardHeaders *bool
 	// Timeout is server.timeout, or zero: an MCP server may rightly work for long.
@@ -29,14 +33,25 @@ type HTTP struct {
 }
 
 // Upstream returns the server for a proxy.
-func (t *HTTP) Upstream() proxy.Upstream {
+func (t *HTTP) Upstream(load *plugin.Load) proxy.Upstream {
 	route := t.Plugins.Route
 	service := route.Service
-	return proxy.Upstream{
-		Key:       ShortKey(route.ID, " ", service.Protocol, " ", service.Host, " ", service.Port, " ", service.Path),
-		Transport: client.HTTP(t.send),
-		View:      t.view, CatalogView: t.catalogView, OnePerson: fromThisMachine,
-	}
+	key := ShortKey(route.ID, " ", service.Protocol, " ", service.Host, " ", service.Port, " ", service.Path, strings.TrimSuffix("?"+service.Query, "?"))
+	streams := plugin.Shared(load, streamsKey(key), func() (*httpsse.Sessions, func()) {
+		streams := httpsse.New(pipeline.Background)
+		return streams, streams.Close
+	})
+	return proxy.Upstream{Key: key, Transport: streams.Fallback(t.send), View: t.view, CatalogView: t.catalogView, OnePerson: fromThisMachine}
+}
+
+// streamsKey names a server's HTTP+SSE streams across reloads.
+type streamsKey string
+
+func (t *HTTP) forwardsAll() bool { return t.ForwardHeaders != nil && *t.ForwardHeaders }
+
+// onOwnRoute reports whether the client talks to this server alone.
+func (t *HTTP) onOwnRoute(call *plugin.Call) bool {
+	return call.Route == t.Plugins.Route && len(call.Path) > 0
 }
 
 // view is what, beside the caller's identity, may make the server see another user or be another server.
@@ -46,7 +61,7 @@ func (t *HTTP) view(ctx context.Context) string {
 	if call.Route == t.Plugins.Route {
 		view = call.AppendClientQuery(append(view, call.Path...))
 	}
-	if t.ForwardHeaders != nil && *t.ForwardHeaders {
+	if t.forwardsAll() {
 		for name, value := range call.ClientHeaders() {
 			if call.IsPrivateHeader(name) {
 				view = append(append(view, '\n'), value...)
@@ -59,7 +74,7 @@ func (t *HTTP) view(ctx context.Context) string {
 // newExchange returns a request to the server with what it takes from the client's.
 func (t *HTTP) newExchange(call *plugin.Call) *plugin.Exchange {
 	ex := plugin.NewExchange(t.Plugins.Route)
-	if call.Route == ex.Route && len(call.Path) > 0 {
+	if t.onOwnRoute(call) {
 		ex.Match = &call.Match
 		ex.SetPath(call.Path)
 		ex.Request.Query = call.AppendClientQuery(ex.Request.Query)
@@ -76,13 +91,16 @@ func (t *HTTP) send(ctx context.Context, trip client.Trip) (client.Reply, error)
 	call := pipeline.From(ctx)
 	ex := t.newExchange(call)
 	trip.Encode(&ex.Request.HTTP)
-	ex.MayStream = true
+	if path, query, ok := trip.Target(ex.Request.Path); ok {
+		ex.Request.Path, ex.Request.Query = append(ex.Request.Path[:0], path...), append(ex.Request.Query[:0], query...)
+	}
+	ex.MayStream, ex.Cookies = true, trip.Cookies()
 	ex.Options.Idle, ex.Options.FollowRedirects, ex.Options.MaxBody = trip.Idle(), true, 0
 	if !trip.Idle() {
 		ex.Options.Timeout = t.Timeout
 	}
 
-	if err := t.Plugins.Send(ctx, call, ex); err != nil {
+	if err := t.Plugins.Send(ctx, call, ex, t.Query); err != nil {
 		ex.Release()
 		if refusal, ok := errors.AsType[*plugin.Refusal](err); ok {
 			failure := mcp.Refused(refusal.Status, refusal.Error())
@@ -90,14 +108,27 @@ func (t *HTTP) send(ctx context.Context, trip client.Trip) (client.Reply, error)
 		}
 		return client.Reply{}, err
 	}
+	refusesGateway := false
+	if header := &ex.Response.Header; asksForLogin(header) {
+		if refusesGateway = !t.sentClientsToken(call, ex); !refusesGateway && t.onOwnRoute(call) {
+			pointToOurMetadata(call, header)
+		}
+	}
+	reply := replyOf(trip, ex)
+	reply.RefusesGateway = refusesGateway
+	return reply, nil
+}
+
+// replyOf takes over the exchange, and releases it in time.
+func replyOf(trip client.Trip, ex *plugin.Exchange) client.Reply {
 	if ex.Stream != nil {
 		defer ex.Release()
-		return trip.Reply(&ex.Response.Header, ex.Stream), nil
+		return trip.Reply(&ex.Response.Header, ex.Stream)
 	}
 	body := wholeBodies.Get().(*wholeBody)
 	body.ex = ex
 	body.Reset(ex.Response.Body())
-	return trip.Reply(&ex.Response.Header, body), nil
+	return trip.Reply(&ex.Response.Header, body)
 }
 
 // isTransportHeader reports whether a header is the transport's own to set.

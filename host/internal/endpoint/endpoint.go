@@ -56,10 +56,14 @@ type endpoint struct {
 	// entry is what the transport calls; it leads to ServeMCP, and that to handler.
 	entry, handler mcp.Handler
 	search         *toolsearch.Search
+	sseClients     *mcp.SSEClients
 }
 
-// changesKey names an endpoint across reloads.
-type changesKey struct{ routeID string }
+// These name an endpoint across reloads.
+type (
+	changesKey struct{ routeID string }
+	sseKey     struct{ routeID string }
+)
 
 // New returns the endpoint. members are the routes whose tools it serves.
 func New(load *plugin.Load, cfg Config, members []*plugin.Route) *plugin.Endpoint {
@@ -68,6 +72,7 @@ func New(load *plugin.Load, cfg Config, members []*plugin.Route) *plugin.Endpoin
 		return changes, changes.Close
 	})
 	e := &endpoint{Config: cfg, plugins: pipeline.For(cfg.Route), oneClient: load.OneClient, withheld: credentialHeadersOf(members)}
+	e.sseClients = plugin.Shared(load, sseKey{cfg.Route.ID}, func() (*mcp.SSEClients, func()) { return new(mcp.SSEClients), nil })
 	e.entry, e.handler = e, &mcp.Server{Tools: cfg.Catalog, Changes: changes}
 	served := &plugin.Endpoint{
 		Serve: e.serve, ProxiesREST: cfg.ExposeREST && cfg.Route.Upstream != nil, Remote: len(cfg.Servers) > 0,
@@ -105,6 +110,10 @@ func (e *endpoint) saveContext() (listed func([][]byte) [][]byte) {
 }
 
 func (e *endpoint) serve(ctx context.Context, call *plugin.Call) {
+	if e.asksForMetadata(call) {
+		e.serveMetadata(ctx, call)
+		return
+	}
 	// Any POST might be a call to an MCP server, in a spelling that only it understands.
 	if passesThrough := len(e.Servers) > 0 && !e.Federates; e.ExposeREST && (!passesThrough || !call.HTTP.IsPost()) && !speaksMCP(call) {
 		e.plugins.Proxy(ctx, call)
@@ -123,7 +132,16 @@ func (e *endpoint) serve(ctx context.Context, call *plugin.Call) {
 	for _, name := range e.withheld { // what is meant for one member must not reach another
 		call.Creds.WithholdHeader(name)
 	}
-	mcp.ServeHTTP(ctx, call.HTTP, body, e.entry)
+	switch {
+	case postsToSSE(call):
+		call.Creds.WithholdQuery(mcp.QuerySSE)
+		call.BeginReply() // the reply leaves before the message is served
+		e.sseClients.Post(ctx, call.HTTP, body, call.Credential, e.entry)
+	case mcp.OpensSSE(&call.HTTP.Request.Header):
+		e.openSSE(ctx, call)
+	default:
+		mcp.ServeHTTP(ctx, call.HTTP, body, e.entry)
+	}
 }
 
 // speaksMCP tells an MCP request from a plain one, on a route that serves both.

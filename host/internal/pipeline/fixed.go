@@ -47,6 +47,22 @@ func NewFixed(setup *plugin.Setup, query, headers map[string][]config.Text) *Fix
 	return f
 }
 
+// QueryOf returns the query of a service's URL as fixed values, or nil if it has none.
+func QueryOf(service *config.Service) *Fixed {
+	if service.Query == "" {
+		return nil
+	}
+	f := &Fixed{query: []byte(service.Query), secrets: service.QuerySecrets}
+	for pair := range strings.SplitSeq(service.Query, "&") {
+		name, _, _ := strings.Cut(pair, "=")
+		if decoded, err := url.QueryUnescape(name); err == nil {
+			name = decoded
+		}
+		f.QueryNames = append(f.QueryNames, name)
+	}
+	return f
+}
+
 func (f *Fixed) add(name, value string) {
 	if !strings.EqualFold(name, "Cookie") {
 		f.headers = append(f.headers, plugin.Header{Name: name, Value: value})

@@ -3,10 +3,12 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/internal/secret"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/rest"
@@ -25,13 +27,13 @@ func (c *Chain) Forward(ctx context.Context, call *plugin.Call, ex *plugin.Excha
 
 // Send is Forward for the JSON-RPC that carries a message to an MCP server. Filters,
 // body rules and stand-ins are for the content inside it, and have had their turn.
-func (c *Chain) Send(ctx context.Context, call *plugin.Call, ex *plugin.Exchange) error {
-	return c.send(ctx, call, ex, nil, false)
+func (c *Chain) Send(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, fixed *Fixed) error {
+	return c.send(ctx, call, ex, fixed, false)
 }
 
 // Prepare makes the request what Send would send, and sends nothing.
-func (c *Chain) Prepare(call *plugin.Call, ex *plugin.Exchange) error {
-	return c.prepare(call, ex, nil, false)
+func (c *Chain) Prepare(call *plugin.Call, ex *plugin.Exchange, fixed *Fixed) error {
+	return c.prepare(call, ex, fixed, false)
 }
 
 func (c *Chain) send(ctx context.Context, call *plugin.Call, ex *plugin.Exchange, fixed *Fixed, isContent bool) error {
@@ -74,6 +76,12 @@ func (c *Chain) prepare(call *plugin.Call, ex *plugin.Exchange, fixed *Fixed, is
 	}
 	if err := c.edit(call, ex, isContent, true); err != nil {
 		return err
+	}
+	// These come after the transformers, which would not add a Cookie header where there is one.
+	for name, value := range ex.Cookies.All {
+		if !strings.Contains(value, secret.Mask) { // the server has set one of our own again
+			header.SetCookie(name, value)
+		}
 	}
 	ex.Scratch = ex.AppendURI(ex.Scratch[:0])
 	header.SetRequestURIBytes(ex.Scratch)

@@ -17,6 +17,10 @@ import (
 // knownTools is how many of a server's tool names are remembered as real.
 const knownTools = 4096
 
+// QueryMetadata, at a passthrough's URL, asks for its server's Metadata. Unlike
+// a longer path, a query matches every route that the endpoint's own URL does.
+const QueryMetadata = "sluice_metadata"
+
 // Server is an MCP server as one listener serves it. It is an [mcp.Handler]
 // that takes each message through the Tool that guards it.
 type Server struct {
@@ -30,6 +34,8 @@ type Server struct {
 	Default *Tool
 	// Expected has names in the configuration that only this server's listing can confirm.
 	Expected []*Expected
+	// Metadata, if not nil, returns the OAuth protected-resource metadata of a server with its own login, or nil.
+	Metadata func(context.Context) []byte
 	// Watch, if not nil, is told of a caller that the server's own route has admitted to a stream.
 	Watch func(*plugin.Call) (stop func())
 

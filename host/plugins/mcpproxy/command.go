@@ -3,7 +3,6 @@ package mcpproxy
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -64,8 +63,7 @@ func (in *instance) program() (program stdio.Command, secrets secret.Set) {
 			}
 		}
 	}
-	// Without it, a script cannot find its interpreter.
-	program.Env = []string{"PATH=" + os.Getenv("PATH")}
+	program.Env = stdio.InheritedEnv() // of two values for a name, the later counts
 	for _, name := range slices.Sorted(maps.Keys(in.Server.Env)) {
 		text := in.Server.Env[name]
 		if name == "" || strings.Contains(name, "=") {

@@ -29,11 +29,13 @@ func alive(pid string) bool {
 }
 
 func TestCommandGetsOnlyItsEnvironmentAndLongLinesPass(t *testing.T) {
-	t.Parallel()
-	gateway := hosttest.Start(t, local(t, oldEra, "env: {API_TOKEN: the-programs-token, MODE: $HOME}"))
+	for name, value := range map[string]string{"HOME": "/home/ann", "LOGNAME": "ann", "PATH": "/bin", "SHELL": "() { :; }", "TERM": "dumb", "USER": "ann", "OTHER": "ours"} {
+		t.Setenv(name, value)
+	}
+	gateway := hosttest.Start(t, local(t, oldEra, "env: {API_TOKEN: the-programs-token, MODE: $HOME, USER: bob}"))
 	u := connect(t, gateway.URL+"/local", oldEra)
 	_, environment, _ := strings.Cut(u.text("process"), " ")
-	if path, rest, _ := strings.Cut(environment, " API_TOKEN"); !strings.HasPrefix(path, "PATH=") || strings.Count(path, "=") != 1 || rest != "=REDACTED MODE=$HOME" {
+	if environment != "HOME=/home/ann LOGNAME=ann PATH=/bin TERM=dumb API_TOKEN=REDACTED MODE=$HOME USER=bob" {
 		t.Errorf("the environment is %s", environment)
 	}
 	long := strings.Repeat("y", 900<<10)

@@ -40,7 +40,7 @@ type ServerConfig struct {
 	AllowedOrigins       []string               `json:"allowed_origins" doc:"Browser origins, besides localhost, that may use the endpoint; * allows all."`
 	Prefix               string                 `json:"prefix" doc:"Goes before the names of this plugin's tools; for a passthrough, of its tools and prompts in a listener."`
 	Command              []config.Text          `json:"command" doc:"A stdio MCP server to run in place of a service: the program and its arguments."`
-	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH."`
+	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH, HOME and a few others of the gateway's."`
 	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run for sessions and callers."`
 	Sharing              string                 `json:"sharing" check:"enum=session|caller|shared" doc:"Whom one process of the command serves; a session when unset."`
 	SchemaProfile        string                 `json:"schema_profile" check:"enum=portable|gemini|full" doc:"The subset of JSON Schema that tools are listed in; portable when unset."`

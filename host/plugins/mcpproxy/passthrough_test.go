@@ -162,7 +162,7 @@ func TestServersChallengeReachesOnlyItsOwnClients(t *testing.T) {
 	})
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", api.URL, ""))
 	for _, reply := range []hosttest.Reply{gateway.Call("/web", "t", `{}`), callStateless(gateway, "/web", "t", "")} {
-		if reply.Status != 401 || reply.Header.Get("WWW-Authenticate") != `Bearer realm="up"` {
+		if reply.Status != 401 || reply.Header.Get("WWW-Authenticate") != `Bearer resource_metadata="`+gateway.URL+`/web?sluice_metadata", realm="up"` {
 			t.Errorf("got %d %v", reply.Status, reply.Header)
 		}
 	}

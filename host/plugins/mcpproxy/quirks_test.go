@@ -54,6 +54,33 @@ func TestReplyIsReadWhateverItsLabelAndOnlyWithOurID(t *testing.T) {
 	}
 }
 
+func TestQueryOfAServersURLIsSentAndCannotBeOverridden(t *testing.T) {
+	t.Parallel()
+	const key, query = "k3Y9-s3cr3t-0f-th3-s3rv3r", "?read_only=true&sets=a,b&flag&api_key="
+	peer := startPeer(t, "s", oldEra)
+	gateway := hosttest.New(t, host.Options{})
+	gateway.Load("%s", "plugins: [{name: file-log, config: {path: /dev/stdout}}]\n"+listener("")+"services:\n"+passthrough("s", peer.URL+"/mcp"+query+key, ""))
+	if problems := gateway.Current().Problems; len(problems) > 0 {
+		t.Errorf("the load reports %v", problems)
+	}
+	for _, path := range []string{"/all", "/s", "/s?read_only=false&READ%5Fonly=false"} {
+		connect(t, gateway.URL+path, oldEra).want("echo", `{"text":"`+key+`"}`, "s: REDACTED")
+	}
+	for _, seen := range peer.Requests() {
+		if seen.URI != "/mcp"+query+key {
+			t.Errorf("the server got %s %s", seen.Method, seen.URI)
+		}
+	}
+	if gateway.Stdout.WaitForLine(t, "upstream_uri"); strings.Contains(gateway.Stdout.String(), key) {
+		t.Errorf("the log has the key:\n%s", gateway.Stdout)
+	}
+
+	gateway.Load("services: [{url: 'http://127.0.0.1:1/v1%s', routes: [{paths: [/rest]}]}]", query+key)
+	if problems := fmt.Sprint(gateway.Current().Problems); !strings.Contains(problems, "sent only to an MCP server") || strings.Contains(problems, key) {
+		t.Errorf("for a REST API the load reports %s", problems)
+	}
+}
+
 // stickyBalancer has a machine for each session. It routes by a cookie, and sets another anew with each reply.
 func stickyBalancer(t *testing.T) *hosttest.API {
 	machines := []http.Handler{mcptest.NewPeer("a", oldEra).Handler(), mcptest.NewPeer("b", oldEra).Handler()}
@@ -102,10 +129,26 @@ func TestCookiesStayWithTheirSessionOnEveryReplica(t *testing.T) {
 	}
 }
 
+func TestCookiesOfAServerJoinTheOperators(t *testing.T) {
+	t.Parallel()
+	const login = "login=k3Y9-s3cr3t-0f-th3-s3rv3r"
+	peer := startPeer(t, "s", oldEra)
+	handler := peer.Handler()
+	peer.become(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Set-Cookie"] = []string{"machine=1", login + "; Max-Age=60"}
+		handler.ServeHTTP(w, r)
+	}))
+	gateway := hosttest.Start(t, "services:\n"+passthrough("s", peer.URL, "", "{name: request-transformer, config: {add: {headers: ['Cookie:"+login+"']}}}"))
+	gateway.Call("/s", "echo", "{}", shake(t, gateway, "/s")...)
+	if got := peer.Last().Header.Get("Cookie"); got != login+"; machine=1" {
+		t.Errorf("the cookies are %q", got)
+	}
+}
+
 func TestCookiesFollowTheSessionOfAStatelessClient(t *testing.T) {
 	t.Parallel()
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("s", stickyBalancer(t).URL, ""))
-	connect(t, gateway.URL+"/all", newEra).want("ask", `{"text":"you"}`, "Ada to you, a model, file:///home")
+	connect(t, gateway.URL+"/all", newEra).want("ask", `{"text":"you"}`, allAnswers)
 }
 
 func TestPageThatAServerNeedsVisitedIsAskedOfAStatelessClient(t *testing.T) {

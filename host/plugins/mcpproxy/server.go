@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,8 @@ func (in *instance) newServer(listening *plugin.Route, source *instance) *tools.
 		return nil
 	}
 	plugins := in.chainTo(listening, route, kind)
-	upstream, memory := in.upstreamOf(source, plugins), endpoint.Memory(in.setup.Load)
+	upstream, metadata := in.upstreamOf(source, plugins)
+	memory := endpoint.Memory(in.setup.Load)
 	in.setCaching(&upstream, source)
 	plugin.Shared(in.setup.Load, upstreamKey(upstream.Key), func() (struct{}, func()) {
 		return struct{}{}, func() { memory.Forget(upstream.Key) }
@@ -49,7 +51,7 @@ func (in *instance) newServer(listening *plugin.Route, source *instance) *tools.
 
 	s := &tools.Server{
 		Name: fmt.Sprintf("server %q", cmp.Or(source.setup.Plugin.InstanceName, route.Name, route.PublicPath())),
-		Key:  upstream.Key, Prefix: prefix, Named: map[string]*tools.Tool{},
+		Key:  upstream.Key, Prefix: prefix, Metadata: metadata, Named: map[string]*tools.Tool{},
 		Default: &tools.Tool{
 			Tool:    plugin.Tool{Prefix: source.Server.Prefix, Route: route},
 			Plugins: plugins, ACL: in.aclFor(source, nil, plugins), Unavailable: source.unsupported,
@@ -109,11 +111,11 @@ func (in *instance) setCaching(upstream *proxy.Upstream, source *instance) {
 	upstream.Cached = upstream.Local || in != source || upstream.TTL > 0
 }
 
-// upstreamOf returns the way to a source's server.
-func (in *instance) upstreamOf(source *instance, plugins *pipeline.Chain) proxy.Upstream {
+// upstreamOf returns the way to a source's server, and to its OAuth metadata if it can have any.
+func (in *instance) upstreamOf(source *instance, plugins *pipeline.Chain) (_ proxy.Upstream, metadata func(context.Context) []byte) {
 	timeout := time.Duration(source.Server.Timeout) * time.Millisecond
 	if source.command != nil {
-		return source.command.Upstream(timeout)
+		return source.command.Upstream(timeout), nil
 	}
 	t := &backend.HTTP{Plugins: plugins, Timeout: timeout, ForwardHeaders: cmp.Or(source.Server.ForwardClientHeaders, in.Server.ForwardClientHeaders)}
 	if t.ForwardHeaders == nil && in == source {
@@ -124,5 +126,6 @@ func (in *instance) upstreamOf(source *instance, plugins *pipeline.Chain) proxy.
 	if t.Binding, err = source.setup.Router.Bind(route, fasthttp.MethodPost, "", ""); err != nil || t.Binding.Route != route {
 		t.Binding = router.Direct(route, "")
 	}
-	return t.Upstream()
+	t.Query, plugins.Route.ReachesServer = pipeline.QueryOf(route.Service), true
+	return t.Upstream(in.setup.Load), t.Metadata
 }
