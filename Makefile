@@ -28,10 +28,13 @@ interop: peers
 
 peers: $(NODE_MODULES) $(VENV) $(VENV_V1)
 
-# The side-by-side benchmark: see docs/performance.md. BENCH takes its flags.
+# The side-by-side benchmark: see docs/performance.md. BENCH takes its flags,
+# and BASE a commit to compare with in the same run.
 bench: build peers
 	CGO_ENABLED=0 go build -o bin/ ./examples/bench ./examples/bench/gosdk
-	taskset -c 1 bin/bench -programs "$(CURDIR)/bin" -python "$(VENV)/bin/python" $(BENCH)
+	CGO_ENABLED=0 go build -tags noyield -ldflags '-s -w' -o bin/sluice-noyield ./cmd/sluice
+	$(if $(BASE),rm -rf $(TOOLS)/base && git archive --prefix base/ $(BASE) | tar -xC $(TOOLS) && $(MAKE) -C $(TOOLS)/base build && cp $(TOOLS)/base/bin/sluice bin/sluice-base)
+	taskset -c 1 bin/bench -programs "$(CURDIR)/bin" -python "$(VENV)/bin/python" $(if $(BASE),-base sluice-base) $(BENCH)
 
 # Faults under load, for SOAK_CALLS calls. Needs Linux and redis-server; `interop` runs a short form.
 SOAK_CALLS ?= 1100000

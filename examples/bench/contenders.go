@@ -21,6 +21,8 @@ type contender struct {
 	headers   func(*mock) []string
 	// isFloor marks nginx, which only passes the API's reply on; isPeer, another MCP server.
 	isFloor, isPeer bool
+	// isBaseline marks an earlier build of the contender before it.
+	isBaseline bool
 	// extraProgram is the jq program that gives the same result as its filter.
 	extraProgram string
 }

@@ -26,7 +26,7 @@ type bench struct {
 	duration         time.Duration
 	rounds, streams  int
 	programs, python string
-	chart            string
+	chart, base      string
 
 	dir  string
 	mock *mock
@@ -41,6 +41,7 @@ func main() {
 	flag.IntVar(&b.streams, "streams", 10_000, "how many idle streams to open")
 	flag.StringVar(&b.programs, "programs", "", "the absolute path of the folder with sluice and gosdk")
 	flag.StringVar(&b.python, "python", "python3", "a Python that has FastMCP")
+	flag.StringVar(&b.base, "base", "", "another build of sluice in that folder, to compare each of Sluice's rows with")
 	flag.StringVar(&b.chart, "chart", "", "write a chart of the first case to this SVG file")
 	flag.Parse()
 
@@ -61,7 +62,7 @@ func (b *bench) run() (err error) {
 		return err
 	}
 
-	fmt.Print(tableHead)
+	fmt.Print(tableHead(b.base != ""))
 	for i := range cases {
 		c := &cases[i]
 		if !b.cases.MatchString(c.name) {

@@ -51,7 +51,7 @@ func (b *bench) measure(c *benchCase) ([]*entry, error) {
 			e.server.stop()
 		}
 	}()
-	for _, contender := range c.contenders {
+	for _, contender := range b.withBaselines(c.contenders) {
 		if !contender.isFloor && !b.servers.MatchString(contender.name) {
 			continue
 		}

@@ -11,9 +11,13 @@ import (
 	"strings"
 )
 
-const tableHead = `| Case | Server | CPU µs | × nginx | × best peer | calls/s | p50 ms | p99 ms | MB |
-|---|---|--:|--:|--:|--:|--:|--:|--:|
-`
+func tableHead(hasBaseline bool) string {
+	names, rules := "| Case | Server | CPU µs | × nginx | × best peer | calls/s | p50 ms | p99 ms | MB |", "|---|---|--:|--:|--:|--:|--:|--:|--:|"
+	if hasBaseline {
+		names, rules = names+" × base |", rules+"--:|"
+	}
+	return names + "\n" + rules + "\n"
+}
 
 func (e *entry) microseconds() float64 { return float64(e.median().cpuPerCall.Nanoseconds()) / 1000 }
 
@@ -27,7 +31,10 @@ func printRows(c *benchCase, entries []*entry) {
 		}
 	}
 	name := c.name
-	for _, e := range entries {
+	for i, e := range entries {
+		if e.isBaseline {
+			continue
+		}
 		ratio := func(base float64, applies bool) string {
 			if math.IsInf(base, 1) || !applies {
 				return ""
@@ -35,14 +42,16 @@ func printRows(c *benchCase, entries []*entry) {
 			return fmt.Sprintf("%.2f", e.microseconds()/base)
 		}
 		r := e.median()
-		fmt.Printf("| %s | %s | %.1f | %s | %s | %.0f | %.2f | %.2f | %.0f |\n", name, e.name, e.microseconds(),
-			ratio(floor, !e.isFloor), ratio(bestPeer, !e.isFloor && !e.isPeer), r.report.CallsPerSecond, r.report.Latency.P50, r.report.Latency.P99, r.residentMB)
+		fmt.Printf("| %s | %s | %.1f | %s | %s | %.0f | %.2f | %.2f | %.0f |%s\n", name, e.name, e.microseconds(),
+			ratio(floor, !e.isFloor), ratio(bestPeer, !e.isFloor && !e.isPeer), r.report.CallsPerSecond, r.report.Latency.P50, r.report.Latency.P99, r.residentMB,
+			baselineCell(e, entries[i+1:]))
 		name = ""
 	}
 }
 
 // writeChart draws a case's CPU per call as bars. One that would dwarf the others is cut off.
 func writeChart(path string, c *benchCase, entries []*entry) error {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.isBaseline })
 	const rowHeight, top, left, width = 26, 44, 230, 440
 	entries = slices.SortedFunc(slices.Values(entries), func(a, b *entry) int { return int(a.median().cpuPerCall - b.median().cpuPerCall) })
 	scale := 1.15 * entries[max(len(entries)-2, 0)].microseconds()
