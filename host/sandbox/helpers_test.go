@@ -28,8 +28,8 @@ var (
 	kept     sync.Map // holds each Module, so that it is compiled once
 )
 
-// binary returns a guest in testdata: an assembled file, or a folder to build.
-func binary(t testing.TB, name string) []byte {
+// guestCode returns a guest in testdata: an assembled file, or a folder to build.
+func guestCode(t testing.TB, name string) []byte {
 	t.Helper()
 	if wasm, ok := binaries.Load(name); ok {
 		return wasm.([]byte)
@@ -47,7 +47,7 @@ func binary(t testing.TB, name string) []byte {
 
 func compiled(t testing.TB, name string) *Module {
 	t.Helper()
-	module, err := Compile(binary(t, name))
+	module, err := Compile(guestCode(t, name))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -35,7 +35,7 @@ func TestInteropAssembledGuestsAreCurrent(t *testing.T) {
 			t.Fatalf("wat2wasm %s: %v", source, err)
 		}
 		name := strings.TrimSuffix(filepath.Base(source), ".wat") + ".wasm"
-		if !bytes.Equal(binary(t, name), want) {
+		if !bytes.Equal(guestCode(t, name), want) {
 			t.Errorf("stale: run wat2wasm %s -o testdata/%s", source, name)
 		}
 	}

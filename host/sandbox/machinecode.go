@@ -28,30 +28,18 @@ type precompiled struct {
 	code io.Reader
 }
 
-// codeCache stands where wazero would keep machine code in files, which it
-// trusts to be whole. Its methods are those of wazero's filecache.Cache.
-type codeCache struct {
-	// get answers wazero's question for the code, after it has validated the
-	// module. With nil, or a nil reader, wazero compiles.
-	get func(key digest) (io.Reader, error)
-	// add is given what wazero has compiled.
-	add func(code io.Reader)
-}
+// codeCache stands where wazero would keep machine code in files, which it trusts
+// to be whole. wazero asks it for a module's code after it has validated the
+// module. Its methods are those of wazero's filecache.Cache.
+type codeCache func(key digest) (io.Reader, error)
 
 func (c codeCache) Get(key digest) (io.ReadCloser, bool, error) {
-	if c.get == nil {
-		return nil, false, nil
-	}
-	code, err := c.get(key)
-	return io.NopCloser(code), code != nil, err
+	code, err := c(key)
+	return io.NopCloser(code), err == nil, err
 }
 
-func (c codeCache) Add(_ digest, code io.Reader) error {
-	if c.add != nil {
-		c.add(code)
-	}
-	return nil
-}
+// Add is never called, since Get never misses.
+func (codeCache) Add(digest, io.Reader) error { return errors.ErrUnsupported }
 
 // Delete fails, so that wazero does not go on to compile an outline.
 func (codeCache) Delete(digest) error {
@@ -59,11 +47,11 @@ func (codeCache) Delete(digest) error {
 }
 
 // newModule gives the module a runtime of its own. It compiles on one thread,
-// since each further one would take buffers of its own.
+// since each further one would take buffers of its own. With code, it compiles nothing.
 func newModule(metered []byte, code codeCache) (*Module, error) {
 	ctx := context.Background()
 	cache := wazero.NewCompilationCache()
-	if code.get != nil || code.add != nil {
+	if code != nil {
 		setFileCache(cache, code)
 	}
 	engine := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
@@ -87,22 +75,23 @@ func newModule(metered []byte, code codeCache) (*Module, error) {
 
 // compileMetered hands what it compiles to keep, unless that is nil.
 func compileMetered(metered wasm.Module, keep func(precompiled)) (*Module, error) {
-	var cache codeCache
-	if keep != nil {
-		outline := metered.Outline()
-		joined := outline.Join() // now, since its sections would keep the whole source in memory
-		cache.add = func(code io.Reader) { keep(precompiled{joined, code}) }
-	}
+	outline := metered.Outline()
+	joined := outline.Join() // now, since its sections would keep the whole source in memory
 	defer debug.SetGCPercent(debug.SetGCPercent(compilingGCPercent))
-	module, err := newModule(metered.Join(), cache)
+	module, err := newModule(metered.Join(), nil)
 	if err != nil {
 		return nil, fmt.Errorf("the module does not compile: %w", err)
+	}
+	if keep != nil {
+		if code := machineCode(module.compiled); code != nil {
+			keep(precompiled{joined, code})
+		}
 	}
 	return module, nil
 }
 
 func (p precompiled) load() (*Module, error) {
-	return newModule(p.outline, codeCache{get: func(digest) (io.Reader, error) { return p.code, nil }})
+	return newModule(p.outline, func(digest) (io.Reader, error) { return p.code, nil })
 }
 
 var errValidated = errors.New("the module is valid")
@@ -110,10 +99,10 @@ var errValidated = errors.New("the module is valid")
 // validate stops wazero between validating a module and compiling it. It returns
 // the key under which wazero would cache the code, or nil where it interprets.
 func validate(code []byte) (key []byte, err error) {
-	_, err = newModule(code, codeCache{get: func(asked digest) (io.Reader, error) {
+	_, err = newModule(code, func(asked digest) (io.Reader, error) {
 		key = bytes.Clone(asked[:])
 		return nil, errValidated
-	}})
+	})
 	if errors.Is(err, errValidated) {
 		err = nil
 	}

@@ -23,7 +23,7 @@ func unmetered(t testing.TB, guest string, config wazero.RuntimeConfig) *Module 
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
 	engine := wazero.NewRuntimeWithConfig(ctx, config)
 	t.Cleanup(func() { engine.Close(ctx) })
-	code, err := engine.CompileModule(ctx, binary(t, guest))
+	code, err := engine.CompileModule(ctx, guestCode(t, guest))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestLoadErrorsSayWhatIsWrong(t *testing.T) {
-	example := string(binary(t, "example.wasm"))
+	example := string(guestCode(t, "example.wasm"))
 	edited := func(old, replacement string) string {
 		if !strings.Contains(example, old) {
 			t.Fatalf("the example has no %q", old)
@@ -44,7 +44,7 @@ func TestLoadErrorsSayWhatIsWrong(t *testing.T) {
 
 func TestModuleSizeLimit(t *testing.T) {
 	t.Setenv(cacheVariable, "off")
-	example := binary(t, "example.wasm")
+	example := guestCode(t, "example.wasm")
 	padded := func(size int) []byte {
 		wasm := make([]byte, size)
 		length := size - len(example) - 5 // of a custom section with an empty name
@@ -66,7 +66,7 @@ func restart(t *testing.T, key string) (unpacked bool) {
 	modules.Unlock()
 	module, err := CompilePacked([]byte(key), func() ([]byte, error) {
 		unpacked = true
-		return binary(t, "example.wasm"), nil
+		return guestCode(t, "example.wasm"), nil
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -129,7 +129,7 @@ func TestDamagedCacheEntryIsRebuilt(t *testing.T) {
 
 func TestCarriedMachineCodeNeedsNoCache(t *testing.T) {
 	t.Setenv(cacheVariable, "off")
-	source := Source{[]byte("a"), Plain(binary(t, "example.wasm")).Unpack}
+	source := Source{[]byte("a"), Plain(guestCode(t, "example.wasm")).Unpack}
 	archive, err := Archive([]Source{source, source})
 	if err != nil {
 		t.Fatal(err)

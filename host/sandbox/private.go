@@ -1,6 +1,10 @@
 package sandbox
 
 import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
 	"reflect"
 
 	"github.com/tetratelabs/wazero"
@@ -13,7 +17,7 @@ import (
 // stackSize returns the size of the native stack that wazero keeps for a
 // function. Left to itself, it would let each grow to 100 MB.
 func stackSize(function api.Function) int {
-	if stack := reflect.Indirect(reflect.ValueOf(function)).FieldByName("stack"); stack.Kind() == reflect.Slice {
+	if stack := member(reflect.ValueOf(function), "stack"); stack.Kind() == reflect.Slice {
 		return stack.Len()
 	}
 	return 0
@@ -21,8 +25,8 @@ func stackSize(function api.Function) int {
 
 // dropBodies frees the Wasm code of a compiled module, which wazero keeps but
 // never reads again: megabytes for a Go guest. It returns how much that was.
-func dropBodies(compiled wazero.CompiledModule) (bytes int) {
-	module := reflect.Indirect(reflect.ValueOf(compiled)).FieldByName("module")
+func dropBodies(compiled wazero.CompiledModule) (dropped int) {
+	module := member(reflect.ValueOf(compiled), "module")
 	if module.Kind() != reflect.Pointer {
 		return 0
 	}
@@ -32,17 +36,58 @@ func dropBodies(compiled wazero.CompiledModule) (bytes int) {
 	}
 	for i := range functions.Len() {
 		if body := functions.Index(i).FieldByName("Body"); body.Kind() == reflect.Slice {
-			bytes += body.Len()
+			dropped += body.Len()
 			body.SetZero()
 		}
 	}
-	return bytes
+	return dropped
 }
 
-// setFileCache makes wazero ask code for machine code, and hand it what it compiles.
+// setFileCache makes wazero ask code for machine code.
 func setFileCache(cache wazero.CompilationCache, code codeCache) {
-	field := reflect.Indirect(reflect.ValueOf(cache)).FieldByName("fileCache")
+	field := member(reflect.ValueOf(cache), "fileCache")
 	if value := reflect.ValueOf(code); field.IsValid() && value.Type().AssignableTo(field.Type()) {
 		reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(value)
 	}
+}
+
+// machineCode returns a module's code in the format of wazero's cache, or nil
+// where wazero interprets. It must be read while the module lives. wazero would
+// write this itself, but as a copy, and before the compiler's buffers are freed.
+func machineCode(compiled wazero.CompiledModule) io.Reader {
+	engine := member(reflect.ValueOf(compiled), "compiledEngine")
+	all, id := member(engine, "compiledModules"), member(reflect.ValueOf(compiled), "module", "ID")
+	if all.Kind() != reflect.Map || !id.IsValid() {
+		return nil
+	}
+	module := all.MapIndex(id)
+	version, offsets, code := member(engine, "wazeroVersion"), member(module, "functionOffsets"), member(module, "executable")
+	if version.Kind() != reflect.String || offsets.Kind() != reflect.Slice || code.Kind() != reflect.Slice {
+		return nil
+	}
+
+	head := append(append([]byte("WAZEVO"), byte(version.Len())), version.String()...)
+	head = binary.LittleEndian.AppendUint32(head, uint32(offsets.Len()))
+	for i := range offsets.Len() {
+		head = binary.LittleEndian.AppendUint64(head, uint64(offsets.Index(i).Int()))
+	}
+	head = binary.LittleEndian.AppendUint64(head, uint64(code.Len()))
+	tail := binary.LittleEndian.AppendUint32(nil, crc32.Checksum(code.Bytes(), crc32.MakeTable(crc32.Castagnoli)))
+	tail = append(tail, 0, 0, 0, 0, 0) // no source map, and no catch clauses
+	return io.MultiReader(bytes.NewReader(head), bytes.NewReader(code.Bytes()), bytes.NewReader(tail))
+}
+
+// member follows the names of fields through pointers and interfaces. It returns
+// the zero Value if one is missing.
+func member(value reflect.Value, names ...string) reflect.Value {
+	for _, name := range names {
+		for value.Kind() == reflect.Pointer || value.Kind() == reflect.Interface {
+			value = value.Elem()
+		}
+		if value.Kind() != reflect.Struct {
+			return reflect.Value{}
+		}
+		value = value.FieldByName(name)
+	}
+	return value
 }
