@@ -10,8 +10,10 @@ import (
 // The limits on a program once its functions are inlined. They bound the time
 // that a caller's program takes to compile.
 const (
-	maxSteps    = 4000
-	maxGoSource = 64 << 10
+	maxSteps = 4000
+	// bytesPerStep is how much of a constant counts as a step.
+	bytesPerStep = 32
+	maxGoSource  = 64 << 10
 	// maxLoops is there because wazero takes minutes over some hundred nested loops.
 	maxLoops = 64
 )

@@ -104,6 +104,7 @@ func (g *generator) construct(t *gojq.Term, c context, in operand, next continua
 func integer(n int) string { return strconv.Itoa(n) }
 
 func (g *generator) number(written string) string {
+	g.steps += len(written) / bytesPerStep
 	const inlineBits = 59 // of the runtime's Int
 	if n, ok := new(big.Int).SetString(written, 10); ok && n.BitLen() <= inlineBits {
 		return goCall("Int", n.String())
@@ -118,7 +119,7 @@ func (g *generator) number(written string) string {
 }
 
 func (g *generator) text(s string) string {
-	if !utf8.ValidString(s) {
+	if g.steps += len(s) / bytesPerStep; !utf8.ValidString(s) {
 		return g.refuse("it has a string that is not UTF-8")
 	}
 	return goCall("Text", strconv.Quote(s))
@@ -134,6 +135,8 @@ func (g *generator) format(name string, s *gojq.String, c context, in operand, n
 	switch {
 	case s == nil:
 		return g.query(formatter, c, in, next)
+	case len(s.Str) > bytesPerStep: // as an operand, it would be written out at each use
+		return g.let(g.text(s.Str), next)
 	case s.Queries == nil:
 		return next(operand{value: g.text(s.Str)})
 	}

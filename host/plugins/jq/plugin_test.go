@@ -74,7 +74,7 @@ func TestResponseConditions(t *testing.T) {
 	for config, cases := range map[string]map[string]string{
 		"": {
 			"type=application/json": filtered, "type=application/json&status=201": filtered, "type=application/json&gzip": filtered,
-			"type=Application/Vnd.api%2BJSON%3Bcharset=utf-8": filtered, "type=application/json&status=404": body, "type=text/plain": body,
+			"type=Application/Vnd.api%2BJSON%3Bcharset=utf-8": filtered, "type=application/json&status=404": body, "type=text/plain": filtered,
 			"type=application/json&status=204": "",
 		},
 		"response_if_status_code: [404], response_if_media_type: [text/plain],": {
