@@ -27,6 +27,13 @@ func (c *Changes) Publish(fingerprint string) {
 	}
 }
 
+// Announce notifies of a change that no reload has made.
+func (c *Changes) Announce() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wake()
+}
+
 // Close ends every stream: the endpoint is gone.
 func (c *Changes) Close() {
 	c.mu.Lock()

@@ -95,6 +95,18 @@ func TestDockerComposeAndSystemdCommands(t *testing.T) {
 	}
 }
 
+func TestEachExampleHasAWritableFolderForTheStore(t *testing.T) {
+	image, unit := string(must(os.ReadFile("Dockerfile"))), string(must(os.ReadFile("sluice.service")))
+	folder := regexp.MustCompile(`SLUICE_DATA_DIR=(\S+)`).FindStringSubmatch(image)[1]
+	mount := documents("kubernetes.yaml")[1].Get(`spec.template.spec.containers.0.volumeMounts.#(mountPath=="` + folder + `")`)
+	if !strings.Contains(image, "\nVOLUME "+folder+"\n") || !mount.Exists() || mount.Get("readOnly").Bool() {
+		t.Errorf("%s is not a writable volume in the image and in the pod", folder)
+	}
+	if name := regexp.MustCompile(`SLUICE_DATA_DIR=%S/(\S+)`).FindStringSubmatch(unit)[1]; !strings.Contains(unit, "\nStateDirectory="+name+"\n") {
+		t.Errorf("systemd does not make the folder %s", name)
+	}
+}
+
 // project updates a ConfigMap's folder as the kubelet does: it swaps one symbolic link.
 func project(t *testing.T, dir, content string) {
 	version := must(os.MkdirTemp(dir, "..version"))

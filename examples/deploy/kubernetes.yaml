@@ -82,9 +82,12 @@ spec:
         # As a folder: Kubernetes never updates a subPath.
         - {name: config, mountPath: /etc/sluice, readOnly: true}
         - {name: cache, mountPath: /cache}
+        - {name: state, mountPath: /state}
       volumes:
       - {name: config, configMap: {name: sluice}}
       - {name: cache, emptyDir: {}}
+      # This store ends with its pod. For pin_tools, put SLUICE_REDIS in the secret: replicas then share one that lasts.
+      - {name: state, emptyDir: {}}
 ---
 apiVersion: v1
 kind: Service

@@ -10,6 +10,9 @@ type Tool struct {
 	// Name is what the client calls it. Own is its name without server.prefix,
 	// and for an MCP server's tool what that server calls it.
 	Name, Own, Prefix string
+	// Renamed is what the configuration calls an MCP server's tool, if anything, and
+	// Shortened the name as it fits after the prefix. Neither has the prefix.
+	Renamed, Shortened string
 	// Route is the tool's own.
 	Route *Route
 }
@@ -17,7 +20,11 @@ type Tool struct {
 // IsNamed reports whether a name in the configuration stands for the tool, with its prefix or without.
 func (t *Tool) IsNamed(name string) bool {
 	rest, prefixed := strings.CutPrefix(name, t.Prefix)
-	return Resembles(t.Name, name) || Resembles(t.Own, name) || prefixed && Resembles(t.Own, rest)
+	return Resembles(t.Name, name) || t.hasName(name) || prefixed && t.hasName(rest)
+}
+
+func (t *Tool) hasName(name string) bool {
+	return Resembles(t.Own, name) || name != "" && (Resembles(t.Renamed, name) || Resembles(t.Shortened, name))
 }
 
 // IsAmong reports whether any of the names stands for the tool, which may be nil.

@@ -21,6 +21,8 @@ const (
 	inHeader location = "header"
 	inCookie location = "cookie"
 	inBody   location = "body"
+	// inCall is the arguments of an MCP server's tool, each of which may have members as a body does.
+	inCall location = "call"
 )
 
 // argument is one top-level property of a tool's input.
@@ -82,7 +84,10 @@ func (c *compiler) compileArguments(t *Tool) {
 	}
 	alias(t.arguments)
 	c.override(t)
+	c.indexArguments(t)
+}
 
+func (c *compiler) indexArguments(t *Tool) {
 	t.byName = make(map[string]int, len(t.arguments))
 	for i, a := range t.arguments {
 		if a.hidden {

@@ -64,7 +64,7 @@ func (t *Tool) collect(arguments gjson.Result, values []string) (err error) {
 	arguments.ForEach(func(key, value gjson.Result) bool {
 		if i, ok := t.byName[key.Str]; ok {
 			values[i] = value.Raw
-		} else {
+		} else if t.takesOther == nil || !t.takesOther(key.Str) {
 			err = fmt.Errorf("there is no argument %.100q; %s", key.Str, t.known())
 		}
 		return err == nil
@@ -96,7 +96,7 @@ func (t *Tool) check(req *Request) error {
 			if req.values[i] = a.fallback; a.fallback != "" || !a.required {
 				continue
 			}
-			if a.in != inBody || a.body.pinned == nil {
+			if a.body == nil || a.body.pinned == nil {
 				errs = append(errs, fmt.Errorf("%s is required", a.name))
 				continue
 			}
@@ -115,6 +115,7 @@ func (a *argument) isAbsent(value gjson.Result) bool {
 	switch {
 	case !value.Exists():
 		return true
+	case a.in == inCall: // null can be sent, and may mean something
 	case value.Type == gjson.Null && (a.in == inPath || !a.isDemanded()):
 		return true
 	}

@@ -32,16 +32,20 @@ func eraOf(version string) era {
 // caller must not change it.
 func (t *Tool) Listing(version string) []byte { return t.listings[eraOf(version)] }
 
-func (t *Tool) list(def Definition, profile Profile) {
-	var properties []schema.Property
+// properties returns the arguments that a caller is shown.
+func (t *Tool) properties() (properties []schema.Property) {
 	for _, a := range t.arguments {
 		if !a.hidden {
 			properties = append(properties, schema.Property{Name: a.name, Schema: a.schema, Required: a.isDemanded()})
 		}
 	}
+	return properties
+}
+
+func (t *Tool) list(def Definition, profile Profile) {
 	head := quote.Append([]byte(`{"name":`), def.Name)
 	head = quote.Append(append(head, `,"description":`...), def.Description)
-	head = schema.Closed(properties).AppendJSON(append(head, `,"inputSchema":`...), profile)
+	head = schema.Closed(t.properties()).AppendJSON(append(head, `,"inputSchema":`...), profile)
 	if def.Annotations != (Annotations{}) {
 		annotations, _ := json.Marshal(def.Annotations) // strings and booleans cannot fail
 		head = append(append(head, `,"annotations":`...), annotations...)

@@ -15,28 +15,37 @@ func (c *compiler) override(t *Tool) {
 	renamed := map[*argument]string{}
 	for _, key := range slices.Sorted(maps.Keys(c.def.Overrides)) {
 		o := c.def.Overrides[key]
-		name, member := key, ""
-		if rest, ok := strings.CutPrefix(key, "body."); ok {
-			name, member = "body", rest
-		}
-		i := slices.IndexFunc(t.arguments, func(a *argument) bool { return a.name == name })
+		a, member := t.locate(key)
 		switch {
-		case i < 0:
-			c.report(o.Pos, false, "tool %s has no argument %s; %s", t.name, name, t.known())
+		case a == nil:
+			c.report(o.Pos, false, "tool %s has no argument %s; %s", t.name, key, t.known())
 		case o.Name != "" && (member != "" || !isLegalArgument(o.Name)):
 			c.report(o.Pos, false, "%s cannot be renamed to %q: only whole arguments can, to 1 to %d of A-Z a-z 0-9 _ . -", key, o.Name, maxArgumentName)
 		case member != "":
-			c.overrideMember(t.arguments[i], member, o)
+			c.overrideMember(a, member, o)
 		default:
-			c.overrideArgument(t, t.arguments[i], o)
+			c.overrideArgument(t, a, o)
 			if o.Name != "" {
-				renamed[t.arguments[i]] = o.Name
+				renamed[a] = o.Name
 			}
 		}
 	}
 	for a, name := range renamed {
 		a.name = name
 	}
+}
+
+// locate returns the argument that a key of the overrides names, and for ARGUMENT.NAME the member too.
+func (t *Tool) locate(key string) (_ *argument, member string) {
+	if i := slices.IndexFunc(t.arguments, func(a *argument) bool { return a.name == key }); i >= 0 {
+		return t.arguments[i], ""
+	}
+	for _, a := range t.arguments {
+		if member, ok := strings.CutPrefix(key, a.name+"."); ok && member != "" && a.body != nil {
+			return a, member
+		}
+	}
+	return nil, ""
 }
 
 func (c *compiler) overrideArgument(t *Tool, a *argument, o Override) {
@@ -56,8 +65,8 @@ func (c *compiler) overrideArgument(t *Tool, a *argument, o Override) {
 
 func (c *compiler) overrideMember(a *argument, name string, o Override) {
 	member := a.schema.Member(name)
-	if member == nil || member.Accepts() == 0 {
-		c.report(o.Pos, false, "the body of tool %s has no member %q", c.def.Name, name)
+	if member == nil || member.Accepts() == 0 || a.in == inCall && !a.declares(name) {
+		c.report(o.Pos, false, "the %s of tool %s has no member %q", a.name, c.def.Name, name)
 		return
 	}
 	if !o.Hide && !o.Value.IsSet() {
@@ -68,7 +77,7 @@ func (c *compiler) overrideMember(a *argument, name string, o Override) {
 	a.body.withheld = append(a.body.withheld, name)
 	if o.Value.IsSet() {
 		pinned := append(quote.Append(nil, name), ':')
-		a.body.pinned = append(a.body.pinned, string(pinned)+c.constant(member, "body."+name, o.Value, false))
+		a.body.pinned = append(a.body.pinned, string(pinned)+c.constant(member, a.name+"."+name, o.Value, false))
 		if !a.required && a.fallback == "" {
 			a.fallback = "{}"
 		}

@@ -1,6 +1,7 @@
 // Package rest turns one tool call into one HTTP exchange: it publishes a
 // tool's schema, binds arguments to a request, and makes a result of the
-// reply. It does no I/O. Of this module it imports mcp/document, mcp/schema
+// reply. An [Input] gives an MCP server's tool the same changes to its arguments.
+// The package does no I/O. Of this module it imports mcp/document, mcp/schema
 // and mcp/internal/quote.
 package rest
 
@@ -79,9 +80,11 @@ type Tool struct {
 	template  template
 	arguments []*argument
 	byName    map[string]int // the arguments that a caller may give
-	fixed     fixedNames
-	output    *schema.Schema
-	listings  [eras][]byte
+	// takesOther, if not nil, says which other names a caller may give.
+	takesOther func(name string) bool
+	fixed      fixedNames
+	output     *schema.Schema
+	listings   [eras][]byte
 }
 
 // compiler gathers the problems of one definition.

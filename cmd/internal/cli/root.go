@@ -38,6 +38,7 @@ Every flag can be set in the environment: --skip-unsupported is SLUICE_SKIP_UNSU
 		newDumpCommand(),
 		newFilterCommand(),
 		newGatewayCommand(),
+		newPinsCommand(),
 		newSchemaCommand(),
 		newServeCommand(),
 		newStdioCommand(),

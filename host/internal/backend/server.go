@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
+	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/proxy"
 )
 
@@ -17,14 +18,23 @@ type Server struct{ *proxy.Proxy }
 
 // Invoke implements tools.Backend.
 func (s Server) Invoke(ctx context.Context, inv *tools.Invocation) (tools.Result, error) {
-	if inv.Credential != inv.Listener.Credential { // the server's own route has found out who calls
-		inv.Message.Caller.ID = inv.Credential
-	}
-	result := s.ServeMCP(ctx, inv.Message)
+	result := s.ServeMCP(ctx, messageOf(inv))
 	if result.Error != nil && result.Error.Cause != nil { // a plugin has refused on the way
 		return tools.Result{}, result.Error.Cause
 	}
 	return result, nil
+}
+
+// Definitions implements tools.ServerBackend.
+func (s Server) Definitions(ctx context.Context, inv *tools.Invocation) (*proxy.Listing, *mcp.Error) {
+	return s.Tools(ctx, messageOf(inv))
+}
+
+func messageOf(inv *tools.Invocation) *mcp.Request {
+	if inv.Credential != inv.Listener.Credential { // the server's own route has found out who calls
+		inv.Message.Caller.ID = inv.Credential
+	}
+	return inv.Message
 }
 
 // ShortKey stands for some values in a session id.

@@ -47,6 +47,9 @@ func newRemotes(load *plugin.Load, cfg Config, catalogOnly mcp.Handler, changes 
 	guards := exposure.Of(load).Protections(onStreams, cfg.Route)
 	for _, server := range cfg.Servers {
 		server.Watch = r.standings.watch
+		if server.Pins != nil {
+			server.Pins.OnChange = append(server.Pins.OnChange, changes.Announce)
+		}
 		guards = append(append(guards, server.Key, strconv.FormatBool(server.FiltersReplies())), exposure.Of(load).Protections(onStreams, server.Default.Route)...)
 	}
 	r.guards = strings.Join(guards, " ") + "\n"

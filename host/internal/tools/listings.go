@@ -31,7 +31,7 @@ func (s *Server) editListings(next Backend) Backend {
 		switch req.Method {
 		case mcp.MethodListTools:
 			s.confirmNames(result.Result)
-			if s.personal || s.filtersAnyReply {
+			if s.editsTools || s.hasLongName(result.Result) {
 				result.Result = proxy.EditTools(result.Result, func(tool gjson.Result) string { return s.listed(inv, tool) })
 			}
 		case mcp.MethodInitialize, mcp.MethodDiscover:
@@ -45,15 +45,27 @@ func (s *Server) editListings(next Backend) Backend {
 }
 
 // listed returns a tool's object as the caller sees it, or "".
-func (s *Server) listed(inv *Invocation, listing gjson.Result) string {
-	tool := s.toolFor(listing.Get("name").Str)
-	if !tool.VisibleTo(inv.Call) {
+func (s *Server) listed(inv *Invocation, definition gjson.Result) string {
+	own := definition.Get("name").Str
+	tool, name := s.toolFor(own), s.listedName(own)
+	if name == "" || !tool.VisibleTo(inv.Call) {
 		return ""
 	}
-	if !tool.Plugins.ChangesReplies() {
-		return listing.Raw
+	input, err := s.inputOf(tool, definition)
+	if err != nil {
+		return ""
 	}
-	listed, _ := sjson.Delete(listing.Raw, "outputSchema") // fails only for an empty path
+	// sjson fails only for an empty path.
+	listed := tool.Edit.describe(definition.Raw)
+	if name != own {
+		listed, _ = sjson.Set(listed, "name", name)
+	}
+	if input != nil {
+		listed, _ = sjson.SetRaw(listed, "inputSchema", string(input.Schema()))
+	}
+	if tool.Plugins.ChangesReplies() {
+		listed, _ = sjson.Delete(listed, "outputSchema")
+	}
 	return listed
 }
 

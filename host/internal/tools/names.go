@@ -12,6 +12,9 @@ import (
 // found to have. A misspelt name would leave the real tool without its setting.
 type Expected struct {
 	setup *plugin.Setup
+	// picks reports whether a name stands for a tool, and problem is logged for one that stands for none.
+	picks   func(*plugin.Tool, string) bool
+	problem string
 
 	mu    sync.Mutex
 	names []config.Text
@@ -21,7 +24,17 @@ type Expected struct {
 
 // Expect returns the names in a plugin's settings, none of them confirmed.
 func Expect(setup *plugin.Setup, names []config.Text) *Expected {
-	return &Expected{setup: setup, names: slices.Clone(names), servers: map[string]bool{}}
+	return &Expected{
+		setup: setup, names: slices.Clone(names), servers: map[string]bool{},
+		picks: (*plugin.Tool).IsNamed, problem: "no tool has this name, so its settings apply to none; correct or remove it",
+	}
+}
+
+// ExpectPatterns is Expect for server.include or server.exclude.
+func ExpectPatterns(setup *plugin.Setup, patterns []config.Text, picks func(*plugin.Tool, string) bool) *Expected {
+	e := Expect(setup, patterns)
+	e.picks, e.problem = picks, "this pattern of include or exclude matches no tool; correct or remove it"
+	return e
 }
 
 // From leaves it to a server's listing to confirm the names.
@@ -38,7 +51,7 @@ func (e *Expected) waitsFor(server string) bool {
 func (e *Expected) confirm(tool *plugin.Tool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.names = slices.DeleteFunc(e.names, func(name config.Text) bool { return tool.IsNamed(name.Value) })
+	e.names = slices.DeleteFunc(e.names, func(name config.Text) bool { return e.picks(tool, name.Value) })
 }
 
 // listed logs the names that are left once the last server has listed its tools.
@@ -49,8 +62,7 @@ func (e *Expected) listed(server string) {
 		return
 	}
 	for _, name := range e.names {
-		e.setup.Log.Error("no tool has this name, so its settings apply to none; correct or remove it",
-			"name", name.Value, "plugin", e.setup.Plugin.Name, "at", name.Pos.String())
+		e.setup.Log.Error(e.problem, "name", name.Value, "plugin", e.setup.Plugin.Name, "at", name.Pos.String())
 	}
 	e.names = nil
 }

@@ -2,16 +2,19 @@ package tools
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/valyala/fasthttp"
 
+	"github.com/sluice/sluice/host/internal/pins"
 	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/proxy"
+	"github.com/sluice/sluice/mcp/schema"
 )
 
 // knownTools is how many of a server's tool names are remembered as real.
@@ -24,8 +27,8 @@ const QueryMetadata = "sluice_metadata"
 // Server is an MCP server as one listener serves it. It is an [mcp.Handler]
 // that takes each message through the Tool that guards it.
 type Server struct {
-	// Name is for reports. Key is its proxy's.
-	Name, Key string
+	// Name is for reports, and Label is the operator's own word in it. Key is its proxy's.
+	Name, Label, Key string
 	// Prefix goes before its names at this listener.
 	Prefix string
 	// Named has the tools that the configuration names, under each name that the server may have for them.
@@ -36,9 +39,25 @@ type Server struct {
 	Expected []*Expected
 	// Metadata, if not nil, returns the OAuth protected-resource metadata of a server with its own login, or nil.
 	Metadata func(context.Context) []byte
+	// Selection says which of the server's tools are served.
+	Selection Selection
+	// Profile is that of the listed schemas. Full leaves them as the server has them.
+	Profile schema.Profile
+	// Pins is nil unless the server's definitions are pinned.
+	Pins    *pins.Ledger
+	Reports *Reports
 	// Watch, if not nil, is told of a caller that the server's own route has admitted to a stream.
 	Watch func(*plugin.Call) (stop func())
 
+	backend ServerBackend
+	// finder takes the calls whose Tool only the server's listing can tell, and findsAll says that those are all calls.
+	finder   *Tool
+	findsAll bool
+	// renamedFrom has, for each name that the listener gives to a configured tool, the server's names for it.
+	renamedFrom map[string][]string
+	// editsTools says that a listing's tools do not pass as they are.
+	editsTools bool
+	inputs     *lru.Cache[inputKey, compiledInput]
 	// session is for the messages that keep a session going, and for listings.
 	session *Tool
 	// lookalikes guard the names that a lenient server might take for those in
@@ -51,23 +70,45 @@ type Server struct {
 }
 
 // Serve composes the chains of all of the server's Tools in front of its backend.
-func (s *Server) Serve(backend Backend, kind plugin.Backends) {
+func (s *Server) Serve(backend ServerBackend, kind plugin.Backends) {
+	s.backend, s.findsAll = backend, s.needsDefinitions()
+	s.indexNames()
+	links := s.links()
 	for _, tool := range s.tools() {
-		tool.Serve(backend, kind)
+		tool.Serve(backend, kind, links...)
+		s.editsTools = s.editsTools || tool.Edit != nil
 		s.personal, s.filtersAnyReply = s.personal || tool.ACL != nil, s.filtersAnyReply || tool.Plugins.ChangesReplies()
 	}
 	s.lookalikes = map[*Tool]*Tool{}
 	for _, tool := range s.Named {
 		lookalike := *tool
 		lookalike.ACL = tool.ACL.and(s.Default.ACL)
-		lookalike.Serve(backend, kind)
+		lookalike.Serve(backend, kind, links...)
 		s.lookalikes[tool] = &lookalike
 	}
 	s.private = s.personal || s.Default.Plugins.Protects(notForSharedCaches)
+	s.editsTools = s.editsTools || s.personal || s.filtersAnyReply || s.findsAll
 	s.known, _ = lru.New[string, struct{}](knownTools) // fails only for a size below 1
 
 	s.session = &Tool{Tool: s.Default.Tool, Plugins: s.Default.Plugins, Unavailable: s.Default.Unavailable}
-	s.session.chain = s.concealRefusal(s.session.admit(s.keepClosed(s.editListings(filterQuestions(backend)))))
+	s.session.chain = s.concealRefusal(s.session.admit(s.keepClosed(s.editListings(filterQuestions(s.hideUnaccepted(backend))))))
+	s.finder = &Tool{Tool: s.Default.Tool, Plugins: s.Default.Plugins, Unavailable: s.Default.Unavailable}
+	s.finder.chain = s.finder.admit(BackendFunc(s.lookUp))
+}
+
+// links returns what the server's settings add to each of its Tools.
+func (s *Server) links() (links []Middleware) {
+	if s.onlyListed() {
+		links = append(links, s.refuseUnlisted)
+	}
+	if s.Pins != nil {
+		links = append(links, s.refuseUnaccepted)
+	}
+	if s.findsAll {
+		s.inputs, _ = lru.New[inputKey, compiledInput](knownTools) // fails only for a size below 1
+		links = append(links, s.bindArguments)
+	}
+	return links
 }
 
 func (s *Server) tools() []*Tool {
@@ -114,20 +155,19 @@ func (s *Server) callTool(ctx context.Context, req *mcp.Request) mcp.Response {
 	if req.Name == "" { // a lenient server might make one of ["name"]
 		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "params.name must be the name of a tool"))
 	}
-	call := pipeline.From(ctx)
-	response := s.toolFor(req.Name).Call(ctx, req, s.named(req.Name))
+	call, tool := pipeline.From(ctx), s.finder
+	if !s.findsAll && !mayBeShortened(s.Prefix, req.Name) {
+		tool = s.toolFor(req.Name)
+	}
+	response := tool.Call(ctx, req, s.named(req.Name))
 	if call.Recording || s.Default.Plugins.Logs() {
 		// A name that the server may not have must not become a metric's label.
 		if response.Error == nil && !response.ToolFailed && req.IsRequest() && !s.known.Contains(req.Name) {
 			s.known.Add(req.Name, struct{}{})
 		}
-		call.Record.MCP.KnownTool = s.Named[req.Name] != nil || s.known.Contains(req.Name)
+		call.Record.MCP.KnownTool = s.Named[req.Name] != nil || s.renamedFrom[req.Name] != nil || s.known.Contains(req.Name)
 	}
 	return response
-}
-
-func (s *Server) named(own string) plugin.Tool {
-	return plugin.Tool{Name: s.Prefix + own, Own: own, Prefix: s.Default.Prefix, Route: s.Default.Route}
 }
 
 // toolFor returns what guards the tool that the server calls name.
@@ -145,7 +185,7 @@ func (s *Server) toolFor(name string) *Tool {
 
 // Hides reports whether a listing would leave out a tool for the caller that ctx carries.
 func (s *Server) Hides(ctx context.Context, name string) bool {
-	return !s.toolFor(name).VisibleTo(pipeline.From(ctx))
+	return !s.guardOf(name).VisibleTo(pipeline.From(ctx))
 }
 
 // keepClosed does not ask a server of which the caller may use nothing.
@@ -178,9 +218,9 @@ func (s *Server) concealRefusal(next Backend) Backend {
 
 // Fingerprint changes when a reload may have changed the server's listings for some caller.
 func (s *Server) Fingerprint() string {
-	described := []string{s.Prefix + " " + s.Default.fingerprint()}
+	described := []string{fmt.Sprintf("%s %s %q %d %t", s.Prefix, s.Default.fingerprint(), s.Selection, s.Profile, s.Pins != nil)}
 	for name, tool := range s.Named {
-		described = append(described, name+" "+tool.fingerprint())
+		described = append(described, name+" "+tool.fingerprint()+tool.Edit.fingerprint())
 	}
 	slices.Sort(described[1:])
 	return strings.Join(described, "\n")

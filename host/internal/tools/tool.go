@@ -1,12 +1,15 @@
 // Package tools is the one door for tool calls. Whoever calls, and whatever
 // answers, a call enters through [Tool.Call] and passes the tool's chain.
 //
-// It may import pipeline, host/plugin and what they import.
+// It may import pins, pipeline, host/plugin and what they import.
 package tools
 
 import (
 	"context"
+	"slices"
 	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/plugin"
@@ -39,17 +42,25 @@ type Tool struct {
 	ACL *ACL
 	// Unavailable says that a setting of the tool was skipped as unsupported.
 	Unavailable func() bool
+	// Edit is for a tool of an MCP server.
+	Edit *Edit
 
-	chain Backend
+	// admitted is the part of chain after the guards of the tool's route.
+	chain, admitted Backend
 }
 
 // Serve composes the tool's chain in front of a backend of the given kind.
-func (t *Tool) Serve(backend Backend, kind plugin.Backends) {
+// The links run in their order, after the ACL and before the filters.
+func (t *Tool) Serve(backend Backend, kind plugin.Backends, links ...Middleware) {
 	// A REST backend has the same plugins work on its HTTP messages, in Chain.Forward.
 	if kind != plugin.REST {
 		backend = t.filterArguments(t.filterResult(t.standIn(backend)))
 	}
-	t.chain = t.admit(t.authorize(backend))
+	for _, link := range slices.Backward(links) {
+		backend = link(backend)
+	}
+	t.admitted = t.authorize(backend)
+	t.chain = t.admit(t.admitted)
 }
 
 // Invocation is one call of a tool. Each message of a batch is another.
@@ -66,6 +77,8 @@ type Invocation struct {
 	Message *mcp.Request
 
 	scope pipeline.Context
+	// definition is the tool's object in its server's listing, where that has been looked up.
+	definition gjson.Result
 	// exchange shows filters the content of a call that is not itself HTTP.
 	exchange *plugin.Exchange
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/host/internal/backend"
 	"github.com/sluice/sluice/host/internal/secret"
+	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/mcp/proxy"
 	"github.com/sluice/sluice/mcp/stdio"
 )
@@ -23,6 +24,8 @@ func (in *instance) checkRemote() {
 		in.setup.Invalid(server.Pos, "server.prefix belongs on the plugins whose tools this listener serves")
 	case strings.Trim(server.Prefix, nameCharacters) != "":
 		in.setup.Invalid(server.Pos, "server.prefix may hold letters, digits, _, - and . only: clients refuse other names")
+	case len(server.Prefix) > tools.MaxPrefix:
+		in.setup.Invalid(server.Pos, "server.prefix may have at most %d characters: a tool's whole name has %d", tools.MaxPrefix, tools.MaxName)
 	case len(server.Command) == 0 && len(server.Env) > 0:
 		in.setup.Invalid(server.Pos, "server.env is the environment of server.command, which is not set")
 	case len(server.Command) == 0 && server.Sharing != "":

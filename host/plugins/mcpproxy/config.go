@@ -43,7 +43,10 @@ type ServerConfig struct {
 	Env                  map[string]config.Text `json:"env" doc:"The command's environment, besides PATH, HOME and a few others of the gateway's."`
 	MaxProcesses         int                    `json:"max_processes" default:"32" check:"min=1,max=10000" doc:"How many processes of the command may run for sessions and callers."`
 	Sharing              string                 `json:"sharing" check:"enum=session|caller|shared" doc:"Whom one process of the command serves; a session when unset."`
-	SchemaProfile        string                 `json:"schema_profile" check:"enum=portable|gemini|full" doc:"The subset of JSON Schema that tools are listed in; portable when unset."`
+	SchemaProfile        string                 `json:"schema_profile" check:"enum=portable|gemini|full" doc:"The subset of JSON Schema that tools are listed in. Unset, it is portable for REST tools, and an MCP server's own schemas pass."`
+	Include              []config.Text          `json:"include" doc:"Serve only the MCP server's tools with these names; * stands for any text."`
+	Exclude              []config.Text          `json:"exclude" doc:"Serve none of the MCP server's tools with these names; it wins over include."`
+	PinTools             bool                   `json:"pin_tools" doc:"Hold back an MCP server's tool that appears or changes, until the operator accepts it."`
 	ContextConfig
 	// Sessions need no store: what they hold travels in their id.
 	Session config.Ignored `json:"session"`
@@ -73,8 +76,8 @@ type ToolConfig struct {
 	Annotations AnnotationsConfig         `json:"annotations"`
 	ACL         *ACL                      `json:"acl" doc:"Replaces default_acl for this tool."`
 	JQ          *jq.Config                `json:"jq" doc:"The fields of the jq plugin, for this tool only."`
-	Rename      string                    `json:"rename" doc:"The name that clients see, where name picks an OpenAPI operation."`
-	Arguments   map[string]ArgumentConfig `json:"arguments" doc:"Changes to arguments, by name, or by body.NAME to a member of the body."`
+	Rename      string                    `json:"rename" doc:"The name that clients see, where name picks an OpenAPI operation or an MCP server's tool."`
+	Arguments   map[string]ArgumentConfig `json:"arguments" doc:"Changes to arguments, by name, or by body.NAME to a member of the body; for an MCP server's tool, ARGUMENT.NAME."`
 	Pos         document.Pos
 
 	// operation is set while a tool from a document is being loaded.

@@ -54,12 +54,6 @@ func (in *instance) checkContext() {
 	if size := server.resultSize(); size > 0 && size < narrow.MinSize {
 		in.setup.Invalid(server.Pos, "server.max_result_size is in bytes, and must be at least %d, or 0 for no limit", narrow.MinSize)
 	}
-	if in.Mode == modeConversionOnly && (server.ToolSearch || server.narrows()) {
-		in.setup.Warn(server.Pos, "tool_search, result_filter and max_result_size have no effect in mode %s; set them on the listener", in.Mode)
-	}
-	if in.Mode == modePassthrough && len(server.ResultHeaders) > 0 {
-		in.setup.Warn(server.Pos, "result_headers is for REST tools, and has no effect in mode %s; remove it", in.Mode)
-	}
 	for _, name := range server.ResultHeaders {
 		if !httpguts.ValidHeaderFieldName(name) || strings.Contains(strings.TrimSuffix(name, "*"), "*") {
 			in.setup.Invalid(server.Pos, "server.result_headers: %q is neither a header's name nor the beginning of one with * after it", name)

@@ -48,6 +48,9 @@ func (in *instance) newEndpoint(route *plugin.Route, sources []*instance) *plugi
 			cfg.Servers = append(cfg.Servers, server)
 		}
 	}
+	if in.Mode == modeListener && len(in.Server.ResultHeaders) > 0 && len(cfg.Servers) > 0 && !slices.ContainsFunc(sources, (*instance).converts) {
+		in.setup.Invalid(in.Server.Pos, "server.result_headers would have no effect: it is for REST tools, and this listener serves only MCP servers; remove it")
+	}
 	in.saveContext(&cfg)
 	return endpoint.New(in.setup.Load, cfg, members)
 }

@@ -31,10 +31,16 @@ func (in *instance) restOnly(route *plugin.Route) *plugin.Endpoint {
 // passthrough answers a passthrough-listener's own route, unless that would be
 // a way around what protects a listener that serves the same server.
 func (in *instance) passthrough(route *plugin.Route) *plugin.Endpoint {
+	if in.Server.Prefix != "" && len(in.listeners()) == 0 {
+		in.setup.Invalid(in.Server.Pos, "server.prefix would have no effect: it applies in a listener, and none serves this server; remove it, or give the plugin a listener's tag")
+	}
 	if in.Server.ExposeREST || !in.bypassesListener(route) {
 		endpoint := in.newEndpoint(route, []*instance{in})
 		endpoint.Federated = len(in.listeners()) > 0
 		return endpoint
+	}
+	if names := namesOf(in.Server.forEndpoint()...); names != "" {
+		in.setup.Invalid(in.Server.Pos, "%s would have no effect: this server is served through its listener only, so set it there", names)
 	}
 	return &plugin.Endpoint{Serve: func(_ context.Context, call *plugin.Call) {
 		mcp.RefuseHTTP(call.HTTP, fasthttp.StatusForbidden, "this server is served through its listener only, whose guards or filters this route lacks")

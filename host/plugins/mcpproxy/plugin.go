@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/internal/backend"
+	"github.com/sluice/sluice/host/internal/pins"
 	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
@@ -33,7 +34,10 @@ type instance struct {
 	// surveyed has the routes for whose services the exposure survey knows of leftOut.
 	surveyed []*plugin.Route
 	// expected has the names of a passthrough's tools, until its server has listed them.
-	expected       *tools.Expected
+	expected []*tools.Expected
+	reports  *tools.Reports
+	// ledgers has the pinned definitions of each server that a passthrough stands before.
+	ledgers        []*pins.Ledger
 	warnedOfNobody bool
 	// misread has the sources that have been reported to name callers in another way.
 	misread []*instance
@@ -55,6 +59,13 @@ func build(setup *plugin.Setup, cfg *Config) plugin.Hooks {
 		setup.Invalid(cfg.Server.Pos, "a listener needs server.tag: the tag of the plugins whose tools it serves")
 	case cfg.Mode == modeListener && len(cfg.Tools) > 0:
 		setup.Warn(cfg.Tools[0].Pos, "a listener has no tools of its own; move these to a conversion-only plugin with the tag %q", cfg.Server.Tag)
+	}
+	in.checkServerFields()
+	if !in.converts() {
+		in.checkToolFields()
+	}
+	if cfg.Mode == modePassthrough {
+		in.checkServerTools()
 	}
 	in.checkRemote()
 	in.checkContext()

@@ -114,18 +114,24 @@ func (t *restTool) definition(cfg *ToolConfig) rest.Definition {
 		Annotations: rest.Annotations(cfg.Annotations),
 		Parameters:  cfg.Parameters, RequestBody: cfg.RequestBody, Responses: cfg.Responses,
 		FixedQuery: t.backend.Fixed.QueryNames, FixedHeaders: t.backend.Fixed.HeaderNames,
-		Overrides: map[string]rest.Override{},
+		Overrides: t.source.overrides(cfg, t.Name),
 	}
 	if cfg.operation != nil {
 		def.Schemas = cfg.operation.Schemas
 	}
+	return def
+}
+
+// overrides returns the changes that an entry makes to the arguments of a tool, REST or remote.
+func (in *instance) overrides(cfg *ToolConfig, tool string) map[string]rest.Override {
+	overrides := map[string]rest.Override{}
 	for name, change := range cfg.Arguments {
 		if change.Value != nil && change.Value.Secret {
-			t.source.setup.Invalid(change.Pos, "tool %q: a pinned value shows in logs; put a secret in query or headers", t.Name)
+			in.setup.Invalid(change.Pos, "tool %q: a pinned value shows in logs; put a secret in query or headers, or for an MCP server in request-transformer or server.env", tool)
 		}
-		def.Overrides[name] = rest.Override(change)
+		overrides[name] = rest.Override(change)
 	}
-	return def
+	return overrides
 }
 
 // profileFor returns the listener's schema profile, which knows its clients, or else the source's.
@@ -136,7 +142,8 @@ func (in *instance) profileFor(source *instance) schema.Profile {
 // named returns the names of one of the instance's REST tools, which home defines.
 func (in *instance) named(index int, home *plugin.Route) *plugin.Tool {
 	own := toolName(&in.Tools[index], home, index)
-	return &plugin.Tool{Name: in.Server.Prefix + own, Own: own, Prefix: in.Server.Prefix}
+	shortened := tools.Shorten(in.Server.Prefix, own)
+	return &plugin.Tool{Name: in.Server.Prefix + shortened, Own: own, Shortened: shortened, Prefix: in.Server.Prefix}
 }
 
 // toolName follows Kong: the name, or else the title, or else the route's name and a number.

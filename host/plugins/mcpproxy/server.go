@@ -4,20 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/sluice/sluice/host/config"
 	"github.com/sluice/sluice/host/internal/backend"
 	"github.com/sluice/sluice/host/internal/endpoint"
 	"github.com/sluice/sluice/host/internal/pipeline"
 	"github.com/sluice/sluice/host/internal/router"
 	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
-	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/mcp/proxy"
 	"github.com/sluice/sluice/mcp/safe"
 )
@@ -49,18 +45,16 @@ func (in *instance) newServer(listening *plugin.Route, source *instance) *tools.
 		return struct{}{}, func() { memory.Forget(upstream.Key) }
 	})
 
+	label := cmp.Or(source.setup.Plugin.InstanceName, route.Name, route.PublicPath())
 	s := &tools.Server{
-		Name: fmt.Sprintf("server %q", cmp.Or(source.setup.Plugin.InstanceName, route.Name, route.PublicPath())),
-		Key:  upstream.Key, Prefix: prefix, Metadata: metadata, Named: map[string]*tools.Tool{},
+		Name: fmt.Sprintf("server %q", label), Label: label,
+		Key: upstream.Key, Prefix: prefix, Metadata: metadata, Named: map[string]*tools.Tool{},
 		Default: &tools.Tool{
 			Tool:    plugin.Tool{Prefix: source.Server.Prefix, Route: route},
 			Plugins: plugins, ACL: in.aclFor(source, nil, plugins), Unavailable: source.unsupported,
 		},
 	}
-	for i := range source.Tools {
-		in.addServerTool(s, source, &source.Tools[i])
-	}
-	source.expectedTools().From(s)
+	in.curate(s, source)
 	server := backend.Server{Proxy: memory.Proxy(upstream)}
 	s.Serve(server, kind)
 	// A guarded HTTP server is asked only for a caller who has passed, and whose catalog is its own.
@@ -73,33 +67,6 @@ func (in *instance) newServer(listening *plugin.Route, source *instance) *tools.
 	}
 	tools.IndexOf(in.setup.Load).AddServer(s)
 	return s
-}
-
-// addServerTool applies an entry of tools, whose name may be written with server.prefix or without.
-func (in *instance) addServerTool(s *tools.Server, source *instance, cfg *ToolConfig) {
-	if cfg.Name == "" {
-		source.setup.Invalid(cfg.Pos, "a passthrough's tool needs a name: that of the MCP server's tool that it is about")
-	}
-	tool := *s.Default
-	tool.Plugins = tool.Plugins.With(jq.ForTool(source.setup, cfg.JQ, tool.Plugins.Listener))
-	tool.ACL = in.aclFor(source, cfg.ACL, tool.Plugins)
-	for _, name := range slices.Compact([]string{cfg.Name, strings.TrimPrefix(cfg.Name, source.Server.Prefix)}) {
-		if s.Named[name] != nil {
-			source.setup.Invalid(cfg.Pos, "tool %q is given twice, with server.prefix or without; join the two", name)
-		}
-		s.Named[name] = &tool
-	}
-}
-
-func (in *instance) expectedTools() *tools.Expected {
-	if in.expected == nil {
-		var names []config.Text
-		for _, tool := range in.Tools {
-			names = append(names, config.Text{Value: tool.Name, Pos: tool.Pos})
-		}
-		in.expected = tools.Expect(in.setup, names)
-	}
-	return in.expected
 }
 
 // setCaching applies tools_cache_ttl_seconds. Without it, a client on an HTTP server's own route talks to the server itself.

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/host/admin"
+)
+
+func newPinsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pins",
+		Short: "Review the tools that server.pin_tools holds back",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	var keep bool
+	accept := newPinsDecisionCommand("accept", "Serve held definitions, exactly as list has shown them", &keep)
+	accept.Flags().BoolVar(&keep, "keep", false, "go on serving the earlier definitions too, for a server that lists a tool differently to different clients")
+	cmd.AddCommand(newPinsListCommand(), accept, newPinsDecisionCommand("dismiss", "Take held definitions off the list, without serving them", &keep))
+	return cmd
+}
+
+func newPinsListCommand() *cobra.Command {
+	var from target
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show how each held tool differs from its accepted definition",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := admin.NewClient(from.address, from.token, from.headers)
+			if err != nil {
+				return err
+			}
+			changes, err := client.Pins(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				return printChanges(cmd.OutOrStdout(), changes)
+			}
+			text, err := indented(changes)
+			fmt.Fprint(cmd.OutOrStdout(), text)
+			return err
+		},
+	}
+	from.addFlags(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one array, with id, server, tool, seen, accepted and offered for each")
+	return cmd
+}
+
+func newPinsDecisionCommand(action, short string, keep *bool) *cobra.Command {
+	var to target
+	cmd := &cobra.Command{
+		Use:   action + " ID...",
+		Short: short,
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			client, err := admin.NewClient(to.address, to.token, to.headers)
+			if err != nil {
+				return err
+			}
+			changes, err := client.DecidePins(cmd.Context(), action, admin.PinDecision{IDs: ids, Keep: *keep})
+			for _, change := range changes {
+				fmt.Fprintf(cmd.OutOrStdout(), "%sed %s\n", action, subjectOf(change))
+			}
+			return err
+		},
+	}
+	to.addFlags(cmd)
+	return cmd
+}
+
+func subjectOf(change admin.PinChange) string {
+	return visible(fmt.Sprintf("tool %q of server %q", change.Tool, change.Server))
+}
+
+func printChanges(out io.Writer, changes []admin.PinChange) error {
+	if len(changes) == 0 {
+		fmt.Fprintln(out, "No tool is held back.")
+	}
+	for _, change := range changes {
+		kind, accepted := "new", ""
+		offered, err := indented(change.Offered)
+		if err == nil && change.Accepted != nil {
+			kind = "changed"
+			accepted, err = indented(change.Accepted)
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s %s, first seen %s\n", kind, subjectOf(change), change.Seen.Format(time.RFC3339))
+		fmt.Fprint(out, udiff.Unified("accepted", "offered", accepted, offered))
+		fmt.Fprintf(out, "To serve it: sluice pins accept %s\n\n", visible(change.ID))
+	}
+	return nil
+}
+
+// indented returns a value as lines of JSON that are safe to show.
+func indented(value any) (string, error) {
+	var text strings.Builder
+	err := json.MarshalWrite(&text, value, jsontext.WithIndent("  "))
+	return visible(strings.TrimSpace(text.String())) + "\n", err
+}

@@ -1,0 +1,132 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"github.com/sluice/sluice/host/internal/pins"
+)
+
+// maxDecision is the size in bytes of the largest PinDecision.
+const maxDecision = 1 << 20
+
+// PinChange is a tool's definition that server.pin_tools holds back.
+type PinChange = pins.Change
+
+// PinDecision is the operator's answer to some held definitions.
+type PinDecision struct {
+	IDs []string `json:"ids"`
+	// Keep has the earlier definitions of accepted tools stay accepted too.
+	Keep bool `json:"keep,omitempty"`
+}
+
+type pinChanges struct {
+	Data []PinChange `json:"data"`
+}
+
+// heldAt is the definitions that one server has waiting.
+type heldAt struct {
+	ledger  *pins.Ledger
+	changes []PinChange
+}
+
+// held returns what waits at each server with server.pin_tools. If it cannot, it answers the request and returns nil.
+func (s *Server) held(w http.ResponseWriter, r *http.Request) (all []heldAt) {
+	for _, instance := range s.Gateway.Current().Instances() {
+		pinning, ok := instance.Value.(interface{ Ledgers() []*pins.Ledger })
+		if !ok {
+			continue
+		}
+		for _, ledger := range pinning.Ledgers() {
+			changes, err := ledger.Changes(r.Context())
+			if err != nil {
+				Refuse(w, http.StatusServiceUnavailable, "%v", err)
+				return nil
+			}
+			all = append(all, heldAt{ledger, changes})
+		}
+	}
+	if all == nil {
+		Refuse(w, http.StatusConflict, "no server in the gateway's configuration has server.pin_tools")
+	}
+	return all
+}
+
+func replyWithChanges(w http.ResponseWriter, all []heldAt) {
+	reply := pinChanges{Data: []PinChange{}}
+	for _, at := range all {
+		reply.Data = append(reply.Data, at.changes...)
+	}
+	Reply(w, http.StatusOK, reply)
+}
+
+func (s *Server) listPins(w http.ResponseWriter, r *http.Request) {
+	if all := s.held(w, r); all != nil {
+		replyWithChanges(w, all)
+	}
+}
+
+func (s *Server) acceptPins(w http.ResponseWriter, r *http.Request) {
+	s.decidePins(w, r, func(at heldAt, keep bool) error { return at.ledger.Accept(r.Context(), at.changes, keep) })
+}
+
+func (s *Server) dismissPins(w http.ResponseWriter, r *http.Request) {
+	s.decidePins(w, r, func(at heldAt, _ bool) error { return at.ledger.Dismiss(r.Context(), at.changes) })
+}
+
+// decidePins applies a decision, unless one of its ids is unknown, and answers with the changes that it was about.
+func (s *Server) decidePins(w http.ResponseWriter, r *http.Request, apply func(at heldAt, keep bool) error) {
+	var decision PinDecision
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxDecision)).Decode(&decision); err != nil || len(decision.IDs) == 0 {
+		Refuse(w, http.StatusBadRequest, `the body must be {"ids": [...]} with at least one id, in at most %d MiB`, maxDecision>>20)
+		return
+	}
+	all := s.held(w, r)
+	if all == nil {
+		return
+	}
+	wanted, found := map[string]bool{}, map[string]bool{}
+	for _, id := range decision.IDs {
+		wanted[id] = true
+	}
+	for i := range all {
+		all[i].changes = slices.DeleteFunc(all[i].changes, func(change PinChange) bool {
+			found[change.ID] = true
+			return !wanted[change.ID]
+		})
+	}
+	if i := slices.IndexFunc(decision.IDs, func(id string) bool { return !found[id] }); i >= 0 {
+		Refuse(w, http.StatusConflict, "no held definition has the id %.100q, so nothing was changed; see sluice pins list", decision.IDs[i])
+		return
+	}
+	for _, at := range all {
+		if len(at.changes) == 0 {
+			continue
+		}
+		if err := apply(at, decision.Keep); err != nil {
+			Refuse(w, http.StatusServiceUnavailable, "server %q: %v", at.ledger.Server, err)
+			return
+		}
+	}
+	replyWithChanges(w, all)
+}
+
+// Pins returns the definitions that the gateway holds back.
+func (c *Client) Pins(ctx context.Context) ([]PinChange, error) {
+	var reply pinChanges
+	err := c.do(ctx, http.MethodGet, c.base.JoinPath("pins"), nil, &reply)
+	return reply.Data, err
+}
+
+// DecidePins has the gateway "accept" or "dismiss" held definitions, and returns them.
+func (c *Client) DecidePins(ctx context.Context, action string, decision PinDecision) ([]PinChange, error) {
+	body, err := json.Marshal(decision)
+	if err != nil {
+		return nil, err
+	}
+	var reply pinChanges
+	err = c.do(ctx, http.MethodPost, c.base.JoinPath("pins", action), body, &reply)
+	return reply.Data, err
+}

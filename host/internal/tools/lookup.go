@@ -1,0 +1,105 @@
+package tools
+
+import (
+	"context"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/sluice/sluice/mcp"
+	"github.com/sluice/sluice/mcp/proxy"
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// This file finds the definition of the tool that a call is for, where a server's settings need it.
+
+// ServerBackend is the backend of an MCP server.
+type ServerBackend interface {
+	Backend
+	// Definitions returns the server's current tools for an admitted caller, or else the answer to give.
+	Definitions(context.Context, *Invocation) (*proxy.Listing, *mcp.Error)
+}
+
+// onlyListed reports whether a call must name a listed tool exactly. A lenient
+// server has other spellings for its tools, which would get around these settings.
+func (s *Server) onlyListed() bool {
+	for _, tool := range s.Named {
+		if tool.Edit.newName() != "" || tool.Edit.changesArguments() {
+			return true
+		}
+	}
+	return s.Pins != nil || s.Selection.isSet()
+}
+
+// needsDefinitions reports whether every call needs its tool's definition.
+func (s *Server) needsDefinitions() bool { return s.onlyListed() || s.Profile != schema.Full }
+
+// lookUp gives a call the server's name and definition for its tool, and passes it to what guards that tool.
+func (s *Server) lookUp(ctx context.Context, inv *Invocation) (Result, error) {
+	name := inv.Message.Name
+	inv.Tool = s.guardOf(name)
+	// Where the ACL will refuse, or a plugin answer in the server's place, the server is not asked.
+	if plugins := inv.Tool.Plugins; !inv.Tool.VisibleTo(inv.Call) || plugins.HasStandIn() && plugins.StandIn(inv.Call) != nil {
+		return inv.Tool.admitted.Invoke(ctx, inv)
+	}
+	listing, failure := s.backend.Definitions(ctx, inv)
+	if failure != nil {
+		return unlisted(inv, failure)
+	}
+	if inv.definition = s.find(listing, name); inv.definition.Exists() {
+		own := inv.definition.Get("name").Str
+		inv.Tool, inv.Named = s.toolFor(own), s.named(own)
+		if own != name {
+			message, _ := sjson.SetBytes(inv.Message.Raw, "params.name", own) // the member is there
+			header := inv.Message.Header
+			inv.Message = inv.Message.With(message)
+			inv.Message.Header = header // the arguments that it repeats are the same
+		}
+	}
+	return inv.Tool.admitted.Invoke(ctx, inv)
+}
+
+// unlisted answers a message for which the server's listing was needed, and did not come.
+func unlisted(inv *Invocation, failure *mcp.Error) (Result, error) {
+	switch {
+	case failure.Cause != nil:
+		return Result{}, failure.Cause
+	case inv.IsToolCall() && failure.Header == nil: // a challenge must reach the client as it is
+		return mcp.ToolError("the call was not sent, because the server does not list its tools: " + failure.Message), nil
+	}
+	return Result{Error: failure, Relayed: true}, nil
+}
+
+// find returns the definition of the tool that clients call name, if there is one.
+func (s *Server) find(listing *proxy.Listing, name string) gjson.Result {
+	for _, own := range s.renamedFrom[name] {
+		if definition, ok := listing.Find(own); ok && s.listedName(own) != "" {
+			return definition
+		}
+	}
+	// A name that is listed shortened also works whole, which is how the server's apps know it.
+	if definition, ok := listing.Find(name); ok && s.listedName(name) == Shorten(s.Prefix, name) {
+		return definition
+	}
+	if mayBeShortened(s.Prefix, name) {
+		for _, definition := range listing.Items {
+			if own := definition.Get("name").Str; len(own) > len(name) && s.listedName(own) == name {
+				return definition
+			}
+		}
+	}
+	return gjson.Result{}
+}
+
+// refuseUnlisted stands after the ACL, so that a caller whom that refuses does not learn which tools there are.
+func (s *Server) refuseUnlisted(next Backend) Backend {
+	refuse := s.Default.standIn(BackendFunc(func(_ context.Context, inv *Invocation) (Result, error) {
+		return mcp.Fail(mcp.Errorf(mcp.CodeInvalidParams, "there is no tool named %.200q", s.Prefix+inv.Message.Name)), nil
+	}))
+	return BackendFunc(func(ctx context.Context, inv *Invocation) (Result, error) {
+		if inv.IsToolCall() && !inv.definition.Exists() {
+			return refuse.Invoke(ctx, inv)
+		}
+		return next.Invoke(ctx, inv)
+	})
+}

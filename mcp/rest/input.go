@@ -1,0 +1,151 @@
+package rest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/mcp/document"
+	"github.com/sluice/sluice/mcp/internal/quote"
+	"github.com/sluice/sluice/mcp/schema"
+)
+
+// MaxInputSchema is the size in bytes of the largest schema that CompileInput reads.
+const MaxInputSchema = 256 << 10
+
+// Input is the arguments of an MCP server's tool, with the same overrides and
+// profiles as those of a REST tool. It is safe for concurrent use.
+type Input struct {
+	tool   Tool
+	listed []byte
+	// guarded has the server's names for the arguments that a caller must not give under them.
+	guarded []string
+}
+
+// CompileInput applies overrides to the input schema that a server lists for a
+// tool. Their keys are arguments, or ARGUMENT.NAME for a member of one.
+func CompileInput(name, inputSchema string, overrides map[string]Override, profile Profile) (*Input, error) {
+	if len(inputSchema) > MaxInputSchema {
+		return nil, fmt.Errorf("its input schema has more than %d KiB", MaxInputSchema>>10)
+	}
+	root, err := document.Parse("inputSchema.json", []byte(inputSchema))
+	if err != nil {
+		return nil, err
+	}
+	declared, in := schema.ReadToolInput(root), &Input{tool: Tool{name: name, profile: profile}}
+	t, c := &in.tool, compiler{def: Definition{Name: name, Overrides: overrides}}
+	for _, member := range declared.Members() {
+		t.arguments = append(t.arguments, &argument{
+			name: member.Name, wireName: member.Name, in: inCall, required: member.Required, schema: member.Schema, body: new(body),
+		})
+	}
+	for _, member := range declared.Defaulted() {
+		if a, _ := t.locate(member.Name); a != nil {
+			a.fallback = c.constant(a.schema, a.name, a.schema.Keyword("default"), true)
+		}
+	}
+	c.override(t)
+	c.indexArguments(t)
+	if i := slices.IndexFunc(c.problems, func(p Problem) bool { return !p.Warning }); i >= 0 {
+		return nil, errors.New(c.problems[i].Message)
+	}
+
+	for _, a := range t.arguments {
+		if a.hidden || a.name != a.wireName {
+			in.guarded = append(in.guarded, a.wireName)
+		}
+	}
+	// A server may know an argument by names that it does not list, so those pass only if it asks for them.
+	open, expected := declared.OtherMembers()
+	if open = expected || root.Get("additionalProperties").Bool() || open && in.guarded == nil; open {
+		t.takesOther = func(name string) bool { return !resemblesAny(in.guarded, name) }
+	}
+	in.listed = declared.WithMembers(t.properties(), open && profile != schema.Gemini).AppendJSON(nil, profile)
+	return in, nil
+}
+
+// Schema returns the input schema that clients see. The caller must not change it.
+func (in *Input) Schema() []byte { return in.listed }
+
+// Bind checks a call's arguments as [Tool.Bind] does, and returns those for the server.
+func (in *Input) Bind(arguments []byte) ([]byte, error) {
+	t, given := &in.tool, gjson.Parse(view(arguments))
+	req := &Request{values: make([]string, len(t.arguments))}
+	if err := t.collect(given, req.values); err != nil {
+		return nil, err
+	}
+	if err := t.check(req); err != nil {
+		return nil, err
+	}
+	bound := append(make([]byte, 0, len(arguments)+len("{}")), '{')
+	add := func(name, value string) {
+		if len(bound) > 1 {
+			bound = append(bound, ',')
+		}
+		bound = append(append(quote.Append(bound, name), ':'), value...)
+	}
+	for i, a := range t.arguments {
+		if req.values[i] == "" {
+			continue
+		}
+		value, err := a.withPinnedMembers(req.values[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", a.name, err)
+		}
+		add(a.wireName, value)
+	}
+	if t.takesOther != nil && given.IsObject() {
+		for key, value := range given.ForEach {
+			if _, declared := t.byName[key.Str]; !declared {
+				add(key.Str, value.Raw)
+			}
+		}
+	}
+	return append(bound, '}'), nil
+}
+
+func (a *argument) withPinnedMembers(value string) (string, error) {
+	if a.body.withheld == nil || value == "null" && a.body.pinned == nil {
+		return value, nil
+	}
+	if value == "null" {
+		value = "{}"
+	}
+	object := gjson.Parse(value)
+	if !object.IsObject() {
+		return "", errors.New("must be an object")
+	}
+	for key := range object.ForEach {
+		if !isReserved(a.body.withheld, key.Str) && resemblesAny(a.body.withheld, key.Str) && !a.declares(key.Str) {
+			return "", fmt.Errorf("there is no member %.100q", key.Str)
+		}
+	}
+	return a.body.withPinned(object).Raw, nil
+}
+
+// declares reports whether the argument's schema names a member.
+func (a *argument) declares(member string) bool {
+	return slices.ContainsFunc(a.schema.Members(), func(p schema.Property) bool { return p.Name == member })
+}
+
+// resemblesAny reports whether a lenient server might take a name for one of
+// the others, as projectId for project_id, or for a part of one, as a.b or a[b].
+func resemblesAny(others []string, name string) bool {
+	letters := func(name string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) {
+				return r
+			}
+			return -1
+		}, name)
+	}
+	whole, base := letters(name), letters(name[:strings.IndexAny(name+".", ".[")])
+	return slices.ContainsFunc(others, func(other string) bool {
+		other = letters(other)
+		return strings.EqualFold(whole, other) || strings.EqualFold(base, other)
+	})
+}
