@@ -34,7 +34,8 @@ bench: build peers
 	CGO_ENABLED=0 go build -o bin/ ./examples/bench ./examples/bench/gosdk
 	CGO_ENABLED=0 go build -tags noyield -ldflags '-s -w' -o bin/sluice-noyield ./cmd/sluice
 	$(if $(BASE),rm -rf $(TOOLS)/base && git archive --prefix base/ $(BASE) | tar -xC $(TOOLS) && $(MAKE) -C $(TOOLS)/base build && cp $(TOOLS)/base/bin/sluice bin/sluice-base)
-	taskset -c 1 bin/bench -programs "$(CURDIR)/bin" -python "$(VENV)/bin/python" $(if $(BASE),-base sluice-base) $(BENCH)
+	taskset -c 1 bin/bench -programs "$(CURDIR)/bin" -python "$(VENV)/bin/python" \
+		-node-modules "$(CURDIR)/$(NODE_MODULES)" -git-server "$(VENV_V1)/bin/mcp-server-git" $(if $(BASE),-base sluice-base) $(BENCH)
 
 # Faults under load, for SOAK_CALLS calls. Needs Linux and redis-server; `interop` runs a short form.
 SOAK_CALLS ?= 1100000

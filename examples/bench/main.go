@@ -27,6 +27,8 @@ type bench struct {
 	rounds, streams  int
 	programs, python string
 	chart, base      string
+	// nodeModules has the official filesystem and memory servers.
+	nodeModules, gitServer string
 
 	dir  string
 	mock *mock
@@ -34,7 +36,7 @@ type bench struct {
 
 func main() {
 	b := bench{cases: regexp.MustCompile(""), servers: regexp.MustCompile("")}
-	flag.TextVar(b.cases, "cases", b.cases, "run the cases that match; `start`, `programs` and `streams` are among them")
+	flag.TextVar(b.cases, "cases", b.cases, "run the cases that match; `start`, `programs`, `streams` and `sessions` are among them")
 	flag.TextVar(b.servers, "servers", b.servers, "run nginx and the servers that match")
 	flag.DurationVar(&b.duration, "duration", 700*time.Millisecond, "the length of one round")
 	flag.IntVar(&b.rounds, "rounds", 5, "how many rounds count, after one to warm up")
@@ -42,6 +44,8 @@ func main() {
 	flag.StringVar(&b.programs, "programs", "", "the absolute path of the folder with sluice and gosdk")
 	flag.StringVar(&b.python, "python", "python3", "a Python that has FastMCP")
 	flag.StringVar(&b.base, "base", "", "another build of sluice in that folder, to compare each of Sluice's rows with")
+	flag.StringVar(&b.nodeModules, "node-modules", "", "the absolute path of examples/interop/node_modules")
+	flag.StringVar(&b.gitServer, "git-server", "mcp-server-git", "the official git server's program")
 	flag.StringVar(&b.chart, "chart", "", "write a chart of the first case to this SVG file")
 	flag.Parse()
 
@@ -86,6 +90,9 @@ func (b *bench) run() (err error) {
 	}
 	if err == nil && b.cases.MatchString("streams") {
 		err = b.printIdleStreams()
+	}
+	if err == nil && b.cases.MatchString("sessions") {
+		err = b.printSessions()
 	}
 	return err
 }
