@@ -15,15 +15,10 @@ import (
 
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/internal/wire"
-	"github.com/sluice/sluice/mcp/safe"
 )
 
 const (
 	methodComplete = "completion/complete"
-
-	// A member that has missed its deadline gets a short one for a while, so
-	// that it comes back by itself and does not hold up every listing till then.
-	slowPeriod, slowDeadline = 30 * time.Second, time.Second
 
 	federationCapabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
 )
@@ -63,7 +58,8 @@ type Member struct {
 	// this caller's listing. It then gets the call, to refuse it as such.
 	Hides func(ctx context.Context, tool string) bool
 
-	missed atomic.Int64 // when it last missed the whole deadline
+	missed        atomic.Int64 // when it last missed the whole deadline
+	answersAtOnce atomic.Bool
 }
 
 func (m *Member) serve(ctx context.Context, req *mcp.Request) mcp.Response {
@@ -124,7 +120,7 @@ func (f *Federation) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Respons
 func (f *Federation) handshake(ctx context.Context, req *mcp.Request, result string) []byte {
 	var instructions []string
 	servers := f.servers()
-	for i, response := range f.broadcast(ctx, req, servers) {
+	for i, response := range f.handshakes(ctx, req, servers) {
 		if text := gjson.GetBytes(response.Result, "instructions").Str; text != "" {
 			if prefix := servers[i].Prefix; prefix != "" {
 				text = fmt.Sprintf("The names of the tools and prompts described next begin with %q here.\n%s", prefix, text)
@@ -139,52 +135,6 @@ func (f *Federation) handshake(ctx context.Context, req *mcp.Request, result str
 	return initResult
 }
 
-// servers returns the members that are other servers.
-func (f *Federation) servers() []*Member { return f.offering(nil, func(*Member) bool { return true }) }
-
-// inUse returns the servers that a client's notifications can concern.
-func (f *Federation) inUse(req *mcp.Request) []*Member {
-	s, ok := req.State.(*session)
-	if !ok {
-		return f.servers()
-	}
-	used := s.usedUpstreams()
-	return f.offering(nil, func(m *Member) bool { return used[m.Key] })
-}
-
-// broadcast sends a message to some members.
-func (f *Federation) broadcast(ctx context.Context, req *mcp.Request, members []*Member) []mcp.Response {
-	responses := make([]mcp.Response, len(members))
-	f.each(ctx, members, func(ctx context.Context, i int) {
-		own := *req
-		own.Header, own.Buffer, own.Stream = nil, nil, wire.Discard
-		responses[i] = members[i].serve(ctx, &own)
-	})
-	return responses
-}
-
-// each asks members side by side, each within its deadline.
-func (f *Federation) each(ctx context.Context, members []*Member, ask func(ctx context.Context, i int)) {
-	var asking sync.WaitGroup
-	for i, m := range members {
-		deadline := f.Deadline
-		if time.Since(time.Unix(0, m.missed.Load())) < slowPeriod {
-			deadline = min(deadline, slowDeadline)
-		}
-		late := fmt.Errorf("it took longer than %v", deadline)
-		forked, release := f.Memory.branch(ctx)
-		safe.GoIn(&asking, func() {
-			defer release()
-			limited, cancel := context.WithTimeoutCause(forked, deadline, late)
-			defer cancel()
-			if ask(limited, i); limited.Err() != nil && ctx.Err() == nil && deadline == f.Deadline {
-				m.missed.Store(time.Now().UnixNano())
-			}
-		})
-	}
-	asking.Wait()
-}
-
 // route sends a request to the member that has what it names. namePath is where a prefixed name stands.
 func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, namePath, name string) mcp.Response {
 	m, ownName, err := f.owner(ctx, req, k, name)
@@ -194,6 +144,7 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 	if m.Has != nil {
 		return m.serve(ctx, req)
 	}
+	engage(ctx, req)
 	own := *req
 	if ownName != name {
 		own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(ownName)))

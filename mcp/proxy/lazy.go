@@ -136,9 +136,8 @@ func (p *Proxy) listenLazily(ctx context.Context, req *mcp.Request) mcp.Response
 		return p.listenToServer(ctx, req, u, nil)
 	}
 
-	stream := &waitingStream{wake: make(chan struct{}), connected: make(chan struct{})}
-	connected := sync.OnceFunc(func() { close(stream.connected) })
-	defer connected()
+	stream := newWaitingStream()
+	defer stream.connect()
 	defer u.await(stream)()
 	changes, stop := p.catalogFor(ctx, req).subscribe(ctx, p, req)
 	stop = sync.OnceFunc(stop)
@@ -150,10 +149,10 @@ func (p *Proxy) listenLazily(ctx context.Context, req *mcp.Request) mcp.Response
 			notifyOf(req, req.Stream, changes.take())
 		case <-wake:
 			stop()
-			if response := p.listenToServer(ctx, req, u, connected); !client.OffersNoStream(response.Error) {
+			if response := p.listenToServer(ctx, req, u, stream.connect); !client.OffersNoStream(response.Error) {
 				return response
 			}
-			connected()
+			stream.connect()
 			wake = nil // the stream has begun, and stays open for word of reloads
 		case <-ctx.Done():
 			err = ctx.Err()

@@ -16,9 +16,17 @@ import (
 // A member's stream that has ended is opened again after a pause that doubles between these.
 const minPause, maxPause = 250 * time.Millisecond, 15 * time.Second
 
+// briefSession is how long a stream waits for its session to need the servers.
+const briefSession = 250 * time.Millisecond
+
 // listen merges the members' streams into the client's. The client's stream
 // begins when theirs have, so that it misses nothing, or after a short wait.
 func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response {
+	stream := newWaitingStream()
+	defer stream.connect()
+	if !f.awaitEngagement(ctx, req, stream) {
+		return EndOfListening(req)
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	requests, accepted := f.splitSubscriptions(ctx, req)
@@ -47,12 +55,44 @@ func (f *Federation) listen(ctx context.Context, req *mcp.Request) mcp.Response 
 		}
 	}
 	err := openStream(req, accepted)
-	if close(begun); err == nil {
+	close(begun)
+	if stream.connect(); err == nil {
 		<-ctx.Done()
 	}
 	stop()
 	following.Wait()
 	return EndOfListening(req)
+}
+
+// awaitEngagement opens the stream of a session that has had nothing to do with any server, and
+// waits until it has, or has lasted a while. Many sessions make one REST call and end, and
+// following every server would be most of their cost. It reports whether the client is still there.
+func (f *Federation) awaitEngagement(ctx context.Context, req *mcp.Request, stream *waitingStream) bool {
+	s, ok := req.State.(*session)
+	if !ok || f.Memory.replicated { // its other requests may go to another replica
+		return true
+	}
+	defer s.engaged.await(stream)()
+	if isClosed(stream.wake) {
+		return true
+	}
+	if req.Stream.Open() != nil {
+		return false
+	}
+	select {
+	case <-stream.wake:
+	case <-time.After(briefSession):
+	case <-ctx.Done():
+		return false
+	}
+	return true
+}
+
+// engage connects a session's stream to the servers, before the session lists or uses one.
+func engage(ctx context.Context, req *mcp.Request) {
+	if s, ok := req.State.(*session); ok {
+		s.engaged.begin(ctx)
+	}
 }
 
 // splitSubscriptions returns each member's own request, which names only its

@@ -54,6 +54,7 @@ type memberListing struct {
 
 // fetch lists what some members have.
 func (f *Federation) fetch(ctx context.Context, req *mcp.Request, k *kind, members []*Member) []memberListing {
+	engage(ctx, req)
 	listings := make([]memberListing, len(members))
 	f.each(ctx, members, func(ctx context.Context, i int) {
 		defer safe.Recover(func(err error) { listings[i] = memberListing{index: new(nameIndex), problem: err.Error()} })

@@ -37,7 +37,9 @@ type session struct {
 	upstreams        sync.Map // by the name of the upstream
 	processes        sync.Map // of *lastProcess, by the upstream's ID
 	streams, carried atomic.Int32
-	ended            atomic.Bool
+	// engaged says whether the client has listed or used any server of a federation.
+	engaged usage
+	ended   atomic.Bool
 	// forgotten says that this replica, or the process before it, may have known more of the session than its id does.
 	forgotten bool
 }

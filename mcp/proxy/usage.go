@@ -27,6 +27,13 @@ type usage struct {
 // waitingStream is a client's stream that is connected to the server at its first use.
 type waitingStream struct {
 	wake, connected chan struct{}
+	// connect closes connected, once.
+	connect func()
+}
+
+func newWaitingStream() *waitingStream {
+	connected := make(chan struct{})
+	return &waitingStream{wake: make(chan struct{}), connected: connected, connect: sync.OnceFunc(func() { close(connected) })}
 }
 
 // usageOf returns the usage of a request's client, or nil.
