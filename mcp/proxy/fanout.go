@@ -93,8 +93,8 @@ func (f *Federation) handshakes(ctx context.Context, req *mcp.Request, members [
 			f.askAside(ctx, &asking, m, func(ctx context.Context) { ask(ctx, i) })
 		}
 	}
-	// Asking for the client's Done would start the watching of its socket.
-	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.Deadline)
+	// In a fork, as the others are, so that no member's guard writes to the client's reply.
+	limited, cancel := context.WithTimeout(f.Memory.fork(ctx), f.Deadline)
 	defer cancel()
 	for _, i := range inTurn {
 		ask(limited, i)

@@ -69,7 +69,7 @@ func (p *Proxy) use(ctx context.Context, req *mcp.Request, u *usage) mcp.Respons
 		return p.forward(ctx, req)
 	}
 	if p.Sharing == Shared {
-		req = withoutLogs(req)
+		req = ownMessagesOnly(req)
 	}
 	u.begin(ctx)
 	response := p.forward(ctx, req)

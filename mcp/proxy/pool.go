@@ -36,6 +36,10 @@ type pooledSession struct {
 	reader      *streamReader
 	calls       []*pendingCall
 	listeners   []*listener
+
+	// watched counts the listeners of each resource. Its lock is held while the server is told.
+	watchedMu sync.Mutex
+	watched   map[string]int
 }
 
 // lastUse has what it takes to reach the upstream between requests. Its context is only ever forked.

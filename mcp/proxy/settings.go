@@ -73,9 +73,13 @@ func (l *upstreamSession) settings() [][]byte {
 		requests = append(requests, wire.Request(methodSetLevel, `{"level":`+wire.Quote(level)+`}`))
 	}
 	for _, uri := range l.subscriptions() {
-		requests = append(requests, wire.Request(methodSubscribe, `{"uri":`+wire.Quote(uri)+`}`))
+		requests = append(requests, resourceRequest(methodSubscribe, uri))
 	}
 	return requests
+}
+
+func resourceRequest(method, uri string) []byte {
+	return wire.Request(method, `{"uri":`+wire.Quote(uri)+`}`)
 }
 
 func (l *upstreamSession) logLevel() string {

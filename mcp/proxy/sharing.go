@@ -113,12 +113,12 @@ func (p *Proxy) sendTranslated(ctx context.Context, req *mcp.Request, l *upstrea
 	return p.Transport.ServeMCP(ctx, req)
 }
 
-// withoutLogs returns a request whose client gets no log messages. On stdio
-// they do not say which call they are about, so a shared process's could be anyone's.
-func withoutLogs(req *mcp.Request) *mcp.Request {
+// ownMessagesOnly returns a request whose client gets no notification but progress. On stdio
+// the others, such as log messages, name no call, so a shared process's could be anyone's.
+func ownMessagesOnly(req *mcp.Request) *mcp.Request {
 	own := *req
 	own.Stream = wire.Stream{OnOpen: req.Stream.Open, OnSend: func(message []byte) error {
-		if gjson.GetBytes(message, "method").Str == mcp.MethodLog {
+		if wire.Get(message, "id") == "" && gjson.GetBytes(message, "method").Str != mcp.MethodProgress {
 			return nil
 		}
 		return req.Stream.Send(message)

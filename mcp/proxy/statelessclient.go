@@ -94,12 +94,12 @@ func (p *Proxy) listenPooled(ctx context.Context, req *mcp.Request, l *pooledSes
 	}
 	var watched []string
 	for _, uri := range filter.Get("resourceSubscriptions").Array() {
-		subscribe := l.request(wire.Request(methodSubscribe, `{"uri":`+uri.Raw+`}`))
-		if capabilities.Get("resources.subscribe").Bool() && p.serveInSession(ctx, subscribe, &l.upstreamSession).Error == nil {
+		if capabilities.Get("resources.subscribe").Bool() && p.watchResource(ctx, l, uri.Str) {
 			watched = append(watched, uri.Str)
 		}
 	}
 	if watched != nil {
+		defer l.inBackground(func(ctx context.Context, p *Proxy) { p.unwatchResources(ctx, l, watched) })
 		accepted = wire.Set(accepted, "resourceSubscriptions", quoteAll(watched))
 	}
 
@@ -118,4 +118,35 @@ func (p *Proxy) listenPooled(ctx context.Context, req *mcp.Request, l *pooledSes
 	defer to.mu.Unlock()
 	to.req = nil
 	return EndOfListening(req)
+}
+
+// watchResource subscribes a pooled session to a resource for one more listener, and reports whether the server has accepted.
+func (p *Proxy) watchResource(ctx context.Context, l *pooledSession, uri string) bool {
+	l.watchedMu.Lock()
+	defer l.watchedMu.Unlock()
+	if p.serveInSession(ctx, l.request(resourceRequest(methodSubscribe, uri)), &l.upstreamSession).Error != nil {
+		return false
+	}
+	if l.watched == nil {
+		l.watched = map[string]int{}
+	}
+	l.watched[uri]++
+	return true
+}
+
+// unwatchResources ends the subscriptions that no other listener needs, or a long-lived session would fill up with them.
+func (p *Proxy) unwatchResources(ctx context.Context, l *pooledSession, uris []string) {
+	l.watchedMu.Lock()
+	defer l.watchedMu.Unlock()
+	for _, uri := range uris {
+		if l.watched[uri]--; l.watched[uri] > 0 {
+			continue
+		}
+		delete(l.watched, uri)
+		unsubscribe := l.request(resourceRequest(methodUnsubscribe, uri))
+		l.remember(ctx, unsubscribe)
+		if known := l.peer.Load(); known != nil { // it is not worth a handshake
+			p.pass(ctx, unsubscribe, known)
+		}
+	}
 }

@@ -257,3 +257,36 @@ func TestSettingsOfSharingAndCachingAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestSubscriptionInACallersSessionEndsWithItsLastListener(t *testing.T) {
+	t.Parallel()
+	peer := startPeer(t, "web", oldEra)
+	gateway := hosttest.Start(t, "services:\n"+passthrough("web", peer.URL, ""))
+	first, second := connect(t, gateway.URL+"/web", newEra), connect(t, gateway.URL+"/web", newEra)
+	for _, u := range []*user{first, second} {
+		if err := u.Subscribe(t.Context(), &sdk.SubscribeParams{URI: "web://doc"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	hosttest.Eventually(t, "both subscriptions", func() bool { return peer.received("resources/subscribe") == 2 })
+	_ = first.Close()
+	hosttest.Eventually(t, "word of the resource", func() bool { return second.text("touch") != "" && len(second.fresh) > 0 })
+	if peer.received("resources/unsubscribe") > 0 {
+		t.Error("a subscription ended while a client had it")
+	}
+	_ = second.Close()
+	hosttest.Eventually(t, "the subscription's end", func() bool { return peer.received("resources/unsubscribe") == 1 })
+}
+
+func TestSharedProcessSendsNobodyItsLogMessages(t *testing.T) {
+	t.Parallel()
+	const script = `n=0; while read request; do case $request in *'"id"'*) n=$((n+1)); ` +
+		`echo '{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"error","data":"about alice"}}'; ` +
+		`echo '{"jsonrpc":"2.0","id":'$n',"result":{"supportedVersions":["2026-07-28"],"content":[]}}';; esac; done`
+	for sharing, logs := range map[string]bool{"caller": true, "shared": false} {
+		gateway := hosttest.Start(t, "services:\n"+passthrough("local", unused, fmt.Sprintf("server: {sharing: %s, command: [/bin/sh, -c, %q]}", sharing, script)))
+		if reply := callStateless(gateway, "/local", "t", ""); strings.Contains(reply.Body, "about alice") != logs || !strings.Contains(reply.Body, `"content":[]`) {
+			t.Errorf("%s: got %s", sharing, reply.Body)
+		}
+	}
+}
