@@ -186,11 +186,11 @@ func TestCatalogFollowsTheClientsCapabilities(t *testing.T) {
 	t.Parallel()
 	peer := startPeer(t, "web", oldEra)
 	listsAs(peer, func(req *sdk.ListToolsRequest) string {
-		return fmt.Sprint("samples-", req.Session.InitializeParams().Capabilities.Sampling != nil)
+		return fmt.Sprint("asks-", req.Session.InitializeParams().Capabilities.Elicitation != nil)
 	})
 	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", peer.URL, ""))
 	for _, version := range hosttest.Eras {
-		if listed := slices.Concat(connect(t, gateway.URL+"/all", version).tools(), gateway.ToolNames("/all")); !slices.Equal(listed, []string{"samples-true", "samples-false"}) {
+		if listed := slices.Concat(connect(t, gateway.URL+"/all", version).tools(), gateway.ToolNames("/all")); !slices.Equal(listed, []string{"asks-true", "asks-false"}) {
 			t.Errorf("%s: listed %q", version, listed)
 		}
 	}
