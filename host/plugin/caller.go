@@ -46,8 +46,8 @@ func (c *Caller) ConsumerGroups() []*config.ConsumerGroup {
 	return slices.Concat(c.Consumer.Groups, c.TokenGroups)
 }
 
-// AddTo tells an upstream who calls.
-func (c *Caller) AddTo(header *fasthttp.RequestHeader) {
+// AddIdentityTo tells an upstream who calls.
+func (c *Caller) AddIdentityTo(header *fasthttp.RequestHeader) {
 	if consumer := c.Consumer; consumer != nil {
 		setOrRemove(header, "X-Consumer-Id", consumer.ID)
 		setOrRemove(header, "X-Consumer-Username", consumer.Username)

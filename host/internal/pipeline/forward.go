@@ -69,7 +69,7 @@ func (c *Chain) prepare(call *plugin.Call, ex *plugin.Exchange, fixed *Fixed, is
 	if service := ex.Route.Service; service != nil && service.Secrets != nil {
 		ex.Request.Path, ex.Secrets = service.RevealPath(ex.Request.Path), append(ex.Secrets, service.Secrets...)
 	}
-	call.Caller.AddTo(header)
+	call.AddIdentityTo(header)
 	call.Creds.AddTo(ex)
 	if fixed != nil {
 		fixed.apply(ex)
