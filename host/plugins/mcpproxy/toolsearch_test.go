@@ -79,10 +79,10 @@ func TestSearchFollowsAServersTools(t *testing.T) {
 func TestSearchHidesWhatTheACLHides(t *testing.T) {
 	t.Parallel()
 	api, peer := hosttest.NewAPI(t, hosttest.JSON(`{}`)), startPeer(t, "a", oldEra)
-	guarded := "tools: [{name: echo, acl: {allow: [alice]}}], server: {tool_search: true}"
+	guarded := "tools: [{name: echo, acl: {allow: [alice]}}]"
 	for _, c := range []struct{ configuration, path, tool, query string }{
 		{converted(api.URL, invoiceTools+", server: {tool_search: true}", keyAuth), "/mcp", "voidInvoice", "void an invoice"},
-		{"services:\n" + passthrough("a", peer.URL, guarded, keyAuth), "/a", "echo", "echoes"},
+		{"services:\n" + passthrough("a", peer.URL, guarded+", server: {tool_search: true}", keyAuth), "/a", "echo", "echoes"},
 		{listener("tool_search: true", keyAuth) + "services:\n" + passthrough("a", peer.URL, guarded), "/all", "echo", "echoes"},
 	} {
 		gateway, named := hosttest.Start(t, consumers+c.configuration), `{"name":"`+c.tool+`"}`
