@@ -67,15 +67,10 @@ func (t *Table[V]) Add(key string, value V) (V, bool) {
 
 // Take removes the value of a key and hands it to the caller.
 func (t *Table[V]) Take(key string) (value V, ok bool) {
-	return t.TakeIf(key, func(V) bool { return true })
-}
-
-// TakeIf is Take for a value that is accepted.
-func (t *Table[V]) TakeIf(key string, accept func(V) bool) (value V, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	found, ok := t.entries.Load(key)
-	if !ok || !accept(found.(*entry[V]).value) {
+	if !ok {
 		return value, false
 	}
 	return t.remove(found.(*entry[V])), true
