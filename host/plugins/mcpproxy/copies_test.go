@@ -51,6 +51,7 @@ func TestNoCopyOfARemovedFieldLeavesAServer(t *testing.T) {
 		`{` + texts(record+"\n"+record) + `}`:                                `{` + texts(clean+"\n"+clean) + `}`,
 		`{` + texts("See [1] and {}: "+record+".") + `}`:                     `{` + texts("See [1] and {}: "+clean+".") + `}`,
 		`{` + texts("```json\n"+record+"\n```") + `}`:                        `{` + texts("```json\n"+clean+"\n```") + `}`,
+		`{` + texts("["+record+","+record[:30]) + `}`:                        `{` + texts("["+clean+",[The rest is withheld: it is broken JSON, which cannot be filtered.]") + `}`,
 		`{` + texts("["+record+", …") + `}`:                                  `{` + texts("["+clean+", …") + `}`,
 		`{` + texts("Failed: "+record) + `,"isError":true}`:                  `{` + texts("Failed: "+clean) + `,"isError":true}`,
 		`{"content":[],"isError":true,"structuredContent":` + record + `}`:   `{` + texts(clean) + `,"isError":true,"structuredContent":` + clean + `}`,

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
@@ -16,7 +17,12 @@ import (
 // maxRereads bounds how often, on average, each byte of a text is read in the search for JSON.
 const maxRereads = 16
 
-var errTangled = errors.New("the text has too much broken JSON to be searched for the rest")
+var errTooBroken = errors.New("the text has too much broken JSON to be searched for the rest")
+
+// memberStart matches the beginning of an object with a member.
+var memberStart = regexp.MustCompile(`^\{\s*"(?:[^"\\\n]|\\.)*"\s*:`)
+
+const withheld = "[The rest is withheld: it is broken JSON, which cannot be filtered.]"
 
 // MayBeIn reports whether a reply that is not labelled as JSON may hold some.
 // Of a reply that is still arriving it looks only at the beginning.
@@ -88,6 +94,7 @@ func ReplaceValues(body []byte, replace func(value []byte) ([]byte, error)) ([]b
 
 // replaceParts returns a text with each JSON object in it, or array of them,
 // replaced. The text between them stays, and so does what is merely valid JSON, such as [1].
+// A broken object may hold what a filter would remove, and has no known end, so the text ends there.
 func replaceParts(text []byte, replace func(part []byte) ([]byte, error)) ([]byte, error) {
 	var out []byte
 	for rereads := maxRereads * int64(len(text)); ; {
@@ -97,13 +104,16 @@ func replaceParts(text []byte, replace func(part []byte) ([]byte, error)) ([]byt
 		}
 		out, text = append(out, text[:start]...), text[start:]
 		value, err := newDecoder(text).ReadValue()
+		if err != nil && memberStart.Match(text) { // cut short, say, or with NaN in it
+			return append(out, withheld...), nil
+		}
 		if err != nil {
 			read := int64(len(text))
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 				read = syntax.ByteOffset
 			}
 			if rereads -= read; rereads < 0 {
-				return nil, errTangled
+				return nil, errTooBroken
 			}
 			out, text = append(out, text[0]), text[1:] // whole values may be inside a broken one
 			continue
