@@ -35,7 +35,9 @@ type Operation struct {
 	Server *url.URL
 
 	security *document.Node // the requirements; nil if the document states none
-	implied  []string       // schemes that the operation also lists as parameters
+	replies  *document.Node // its responses, as the document has them
+	files    *files
+	implied  []string // schemes that the operation also lists as parameters
 }
 
 // loader holds what all operations of a document share.

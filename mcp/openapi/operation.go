@@ -74,6 +74,7 @@ func (l *loader) operation(method, path string, item, node *document.Node) *Oper
 		Tags:        texts(node.Get("tags")),
 		Server:      l.server(item, node),
 		security:    cmp.Or(node.Get("security"), l.root.Get("security")),
+		replies:     node.Get("responses"), files: l.files,
 	}
 	parameters := l.parameters(op, item, node)
 	if l.isSwagger {
@@ -94,6 +95,29 @@ func (l *loader) operation(method, path string, item, node *document.Node) *Oper
 	}
 	op.Responses = responses(produced)
 	return op
+}
+
+// ReplySchema returns the schema of the first successful reply that has one, or nil.
+// Like Follow, it may read further files.
+func (op *Operation) ReplySchema() *document.Node {
+	for _, response := range fields(op.Follow(op.replies)) {
+		if !strings.HasPrefix(response.Key, "2") {
+			continue
+		}
+		reply := op.Follow(response.Value)
+		for _, holder := range append([]document.Field{{Value: reply}}, fields(reply.Get("content"))...) { // Swagger has no content
+			if schema := holder.Value.Get("schema"); schema != nil {
+				return schema
+			}
+		}
+	}
+	return nil
+}
+
+// Follow returns what a node of the operation's document refers to, or nil if that is missing.
+func (op *Operation) Follow(node *document.Node) *document.Node {
+	quiet := loader{files: op.files, api: &API{}, warned: map[*document.Node]bool{}}
+	return quiet.follow(node)
 }
 
 // responses keeps only the media types of an operation's replies. Their schemas

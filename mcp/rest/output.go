@@ -40,6 +40,11 @@ func successJSON(responses *document.Node) document.Field {
 	return document.Field{}
 }
 
+// ReplySchema returns the schema of a definition's successful JSON reply, or nil.
+func ReplySchema(responses *document.Node) *document.Node {
+	return successJSON(responses).Value.Get("schema")
+}
+
 // acceptOf asks for JSON where an API offers it, without refusing the rest.
 func acceptOf(responses *document.Node) string {
 	if mediaType := successJSON(responses).Key; mediaType != "" && !strings.Contains(mediaType, "*") {
@@ -53,7 +58,7 @@ func (c *compiler) output() *schema.Schema {
 	if responses.IsSet() && responses.Kind != document.Object {
 		c.mistake(responses.Pos, "responses must be a map from status to {content: ...}")
 	}
-	declared := successJSON(responses).Value.Get("schema")
+	declared := ReplySchema(responses)
 	if !declared.IsSet() {
 		return nil
 	}

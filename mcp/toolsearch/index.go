@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
 )
 
 // The parts of a tool that are searched.
@@ -19,10 +20,15 @@ const (
 	fields
 )
 
-// The ranking is BM25F, raised for a name that the request accounts for and for the action that it asks.
+// The ranking is BM25F, raised for the action that the request asks, and for a name and a summary
+// that it accounts for, which puts a plain operation before its variants.
 const (
 	saturation, lengthEffect = 1.6, 0.75
-	nameBonus                = 1.2
+	nameBonus, summaryBonus  = 1.2, 0.6
+	// ownBonus is for a tool about the caller, in a request about the caller.
+	ownBonus = 1.3
+	// deprecatedStanding lowers a deprecated tool.
+	deprecatedStanding = 0.7
 	// These weigh a term against a plain word of the request.
 	synonymWeight, verbWeight, compoundWeight = 0.7, 0.7, 1
 
@@ -38,31 +44,56 @@ var fieldWeights = [fields]float64{nameField: 3, summaryField: 2, detailField: 0
 // index ranks the tools of one listing, which it knows by their places in it.
 type index struct {
 	postings map[string][]posting
-	actions  []action
+	tools    []traits
+	// suppliers has the tools whose replies hold ids. Their scores say how surely.
+	suppliers map[supplyKey][]posting
+}
+
+// supplyKey is a noun, or the path of a collection, in one API.
+type supplyKey struct{ api, subject string }
+
+// traits is what the index keeps of a tool besides its terms.
+type traits struct {
+	api    string
+	action action
+	needs  []need
+	// object is the noun that the tool acts on.
+	object string
+	// self says that it is about the caller, and identity that it is about the caller's own account.
+	self, identity bool
+	// lists says that it returns several objects, and searches that it finds them by a text.
+	lists, searches bool
+	// plainName has the terms of its name, less those for the caller.
+	plainName []string
+	standing  float32
 }
 
 // posting is what one term says of one tool.
 type posting struct {
 	tool  int32
 	score float32
-	// nameShare is how much of the tool's name the term is, from 0 to 1.
-	nameShare float32
+	// These say how much of the tool's name and of its summary the term is, from 0 to 1.
+	nameShare, summaryShare float32
 }
 
 // entry is one tool's terms while the index is built.
 type entry struct {
 	terms     [fields][]string
 	compounds []string
-	action    action
+	traits
+	// gist has the terms of its summary, less those for the caller.
+	gist     []string
+	supplies []supply
+	puts     bool
 }
 
-func newIndex(tools [][]byte) *index {
-	ix := &index{postings: map[string][]posting{}, actions: make([]action, len(tools))}
-	entries, stems := make([]entry, len(tools)), stemmer{}
+func newIndex(tools [][]byte, operationOf func(name string) Operation) *index {
+	ix := &index{postings: map[string][]posting{}, tools: make([]traits, len(tools)), suppliers: map[supplyKey][]posting{}}
+	entries, stems, texts := make([]entry, len(tools)), stemmer{}, argumentTexts{}
 	var meanLength [fields]float64
 	for i, listing := range tools {
-		entries[i] = newEntry(gjson.ParseBytes(listing), stems)
-		ix.actions[i] = entries[i].action
+		entries[i] = newEntry(gjson.ParseBytes(listing).Map(), operationOf(nameOf(listing)), stems, texts)
+		ix.tools[i] = entries[i].traits
 		for field, terms := range entries[i].terms {
 			meanLength[field] += float64(len(terms)) / float64(len(tools))
 		}
@@ -79,26 +110,57 @@ func newIndex(tools [][]byte) *index {
 	return ix
 }
 
-func newEntry(tool gjson.Result, stems stemmer) (e entry) {
-	name := words(tool.Get("name").Str)
-	summary, detail := firstSentence(clip(tool.Get("description").Str, maxIndexed))
-	headline := words(cmp.Or(tool.Get("title").Str, tool.Get("annotations.title").Str) + " " + summary)
+func newEntry(tool map[string]gjson.Result, op Operation, stems stemmer, texts argumentTexts) (e entry) {
+	spelt := split(clip(tool["name"].Str, maxSummary))
+	name, path, input := inFull(spelt), segments(op.Path), tool["inputSchema"]
+	description, deprecated := strings.CutPrefix(tool["description"].Str, "Deprecated. ")
+	summary, detail := firstSentence(clip(description, maxIndexed))
+	headline := words(clip(cmp.Or(tool["title"].Str, tool["annotations"].Get("title").Str), maxIndexed) + " " + summary)
 	e.terms[nameField] = stems.terms(name)
 	e.terms[summaryField] = stems.terms(headline)
 	e.terms[detailField] = stems.terms(words(detail))
-	e.addArguments(tool.Get("inputSchema"), stems, argumentDepth)
-	e.action = toolAction(name, words(summary), tool.Get("annotations.readOnlyHint").Bool())
-	e.compounds = append(stems.compounds(name), stems.compounds(headline)...)
+	e.addArguments(input, stems, texts, argumentDepth)
+	e.action = toolAction(name, words(summary), op.Method, tool["annotations"].Get("readOnlyHint").Bool())
+	e.compounds = append(stems.compounds(spelt), stems.compounds(headline)...)
+
+	plainName, selfInName := withoutSelf(name)
+	gist, selfInSummary := withoutSelf(headline)
+	e.self = selfInName || selfInSummary || isOwnPath(path)
+	e.plainName, e.gist, e.object = stems.terms(plainName), stems.terms(gist), stems.noun(plainName)
+	if e.self && (e.object == "" || asksForIdentity([]string{e.object}) || e.object == stems.stem("profile")) {
+		e.identity, e.object = true, userNoun
+		if !slices.Contains(e.plainName, userNoun) {
+			e.plainName, e.terms[summaryField] = append(e.plainName, userNoun), append(e.terms[summaryField], userNoun)
+		}
+	}
+	e.api, e.puts, e.standing = op.API, op.Method == fasthttp.MethodPut, 1
+	if deprecated {
+		e.standing = deprecatedStanding
+	}
+	e.addNeeds(input, "", path, stems)
+	e.addSupplies(tool, op, path, name, stems)
 	return e
 }
 
-func (e *entry) addArguments(schema gjson.Result, stems stemmer, depth int) {
+// argumentTexts remembers the terms of arguments' names and descriptions, which many tools share.
+type argumentTexts map[string][]string
+
+func (t argumentTexts) terms(text string, stems stemmer) []string {
+	terms, known := t[text]
+	if !known {
+		terms = stems.terms(words(text))
+		t[text] = terms
+	}
+	return terms
+}
+
+func (e *entry) addArguments(schema gjson.Result, stems stemmer, texts argumentTexts, depth int) {
 	for name, property := range schema.Get("properties").ForEach {
 		summary, _ := firstSentence(clip(property.Get("description").Str, maxSummary))
-		e.terms[argumentField] = append(e.terms[argumentField], stems.terms(words(name.Str))...)
-		e.terms[argumentTextField] = append(e.terms[argumentTextField], stems.terms(words(summary))...)
+		e.terms[argumentField] = append(e.terms[argumentField], texts.terms(name.Str, stems)...)
+		e.terms[argumentTextField] = append(e.terms[argumentTextField], texts.terms(summary, stems)...)
 		if depth > 1 {
-			e.addArguments(property, stems, depth-1)
+			e.addArguments(property, stems, texts, depth-1)
 		}
 	}
 }
@@ -110,7 +172,7 @@ func firstSentence(text string) (first, rest string) {
 }
 
 func (ix *index) add(tool int32, e *entry, meanLength [fields]float64) {
-	counts, shares := map[string]float64{}, map[string]float32{}
+	counts := map[string]float64{}
 	for field, terms := range e.terms {
 		for _, term := range terms {
 			counts[term] += fieldWeights[field] / (1 - lengthEffect + lengthEffect*float64(len(terms))/meanLength[field])
@@ -119,35 +181,65 @@ func (ix *index) add(tool int32, e *entry, meanLength [fields]float64) {
 	for _, term := range e.compounds {
 		counts[term] += fieldWeights[summaryField]
 	}
-	for _, term := range e.terms[nameField] {
-		shares[term] += 1 / float32(len(e.terms[nameField]))
-	}
 	for term, count := range counts {
-		ix.postings[term] = append(ix.postings[term], posting{tool, float32(count / (count + saturation)), shares[term]})
+		ix.postings[term] = append(ix.postings[term], posting{tool, float32(count / (count + saturation)), shareOf(term, e.plainName), shareOf(term, e.gist)})
 	}
+	for _, s := range e.supplies {
+		key := supplyKey{e.api, s.noun}
+		ix.suppliers[key] = append(ix.suppliers[key], posting{tool: tool, score: s.strength})
+	}
+}
+
+func shareOf(term string, terms []string) (share float32) {
+	for _, other := range terms {
+		if other == term {
+			share += 1 / float32(len(terms))
+		}
+	}
+	return share
 }
 
 func (ix *index) rarity(having int) float64 {
-	return math.Log(1 + (float64(len(ix.actions)-having)+0.5)/(float64(having)+0.5))
+	return math.Log(1 + (float64(len(ix.tools)-having)+0.5)/(float64(having)+0.5))
 }
 
 // match is how well a tool answers a request.
-type match struct{ score, nameShare float32 }
+type match struct{ score, nameShare, summaryShare float32 }
 
-// search returns the places of the tools that match a query, the best first.
-func (ix *index) search(query string) (places []int) {
-	r, stems := readRequest(query), stemmer{}
-	total := make([]match, len(ix.actions))
+// score returns how well each tool matches a request, as a share of the best.
+func (ix *index) score(r request) []float32 {
+	total, stems := make([]match, len(ix.tools)), stemmer{}
 	ix.count(total, stems.terms(r.words), 1)
 	ix.count(total, stems.terms([]string{r.verb}), verbWeight)
-	ix.count(total, stems.pairs(r.words), compoundWeight)
-	for i := range total {
-		if m := &total[i]; m.score > 0 {
-			m.score *= (1 + nameBonus*min(m.nameShare, 1)) * r.fit(ix.actions[i])
+	ix.count(total, stems.pairs(r.spelt), compoundWeight)
+	scores, best := make([]float32, len(total)), float32(math.SmallestNonzeroFloat32)
+	for i, m := range total {
+		tool, gist := &ix.tools[i], max(2*min(m.summaryShare, 1)-1, 0) // half a summary or less says little
+		scores[i] = m.score * (1 + nameBonus*min(m.nameShare, 1) + summaryBonus*gist) * r.fit(tool.action) * tool.standing
+		if r.own && tool.self {
+			scores[i] *= ownBonus
+		}
+		if tool.identity && r.identity {
+			scores[i] *= ownBonus * ownBonus
+		} else if tool.identity && !r.own {
+			scores[i] /= ownBonus
+		}
+		best = max(best, scores[i])
+	}
+	for i := range scores {
+		scores[i] /= best
+	}
+	return scores
+}
+
+// ranked returns the places of the tools that match at all, the best first.
+func ranked(scores []float32) (places []int) {
+	for i, score := range scores {
+		if score > 0 {
 			places = append(places, i)
 		}
 	}
-	slices.SortFunc(places, func(a, b int) int { return cmp.Or(cmp.Compare(total[b].score, total[a].score), a-b) })
+	slices.SortFunc(places, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
 	return places
 }
 
@@ -157,7 +249,7 @@ func (ix *index) count(total []match, terms []string, weight float32) {
 	raise := func(term string, closeness float32) {
 		for _, p := range ix.postings[term] {
 			if score := closeness * p.score; score > best[p.tool].score {
-				best[p.tool] = match{score, p.nameShare}
+				best[p.tool] = match{score, p.nameShare, p.summaryShare}
 			}
 		}
 	}
@@ -169,7 +261,7 @@ func (ix *index) count(total []match, terms []string, weight float32) {
 			raise(other, synonymWeight)
 		}
 		for i, m := range best {
-			total[i] = match{total[i].score + weight*m.score, total[i].nameShare + weight*m.nameShare}
+			total[i] = match{total[i].score + weight*m.score, total[i].nameShare + weight*m.nameShare, total[i].summaryShare + weight*m.summaryShare}
 		}
 	}
 }

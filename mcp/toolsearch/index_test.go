@@ -13,7 +13,7 @@ func TestNamesAreSplitIntoWords(t *testing.T) {
 		"listURLsByID":          "list urls by id",
 		"größe-ändern 天气":       "größe ändern 天 气",
 	} {
-		if got := strings.Join(words(name), " "); got != want {
+		if got := strings.Join(split(name), " "); got != want {
 			t.Errorf("%s gave %q, want %q", name, got, want)
 		}
 	}
@@ -29,8 +29,10 @@ var shop = [][]byte{
 	[]byte(`{"name":"wishlist","inputSchema":{"properties":{"body":{"properties":{"isbn":{}}}}}}`),
 }
 
+func noOperation(string) Operation { return Operation{} }
+
 func TestTheBestToolComesFirst(t *testing.T) {
-	ix := newIndex(shop)
+	ix := newIndex(shop, noOperation)
 	for query, want := range map[string]string{
 		"set up a new order":       "createOrder",
 		"get rid of that order":    "deleteOrder",
@@ -43,7 +45,7 @@ func TestTheBestToolComesFirst(t *testing.T) {
 		"my wish list":             "wishlist",
 		"ISBN":                     "wishlist",
 	} {
-		if places := ix.search(query); len(places) == 0 || nameOf(shop[places[0]]) != want {
+		if places := ix.search(query, -1); len(places) == 0 || nameOf(shop[places[0].place]) != want {
 			t.Errorf("%q found the tools %v, want %s first", query, places, want)
 		}
 	}
@@ -54,7 +56,10 @@ func FuzzSearch(f *testing.F) {
 	f.Add("how many 天气\xff", `{"name":7,"inputSchema":{"properties":[1]}}`)
 	f.Add("get", `null`)
 	f.Fuzz(func(t *testing.T, query, tool string) {
-		places := newIndex(append(slices.Clip(shop), []byte(tool))).search(query)
+		var places []int
+		for _, f := range newIndex(append(slices.Clip(shop), []byte(tool)), noOperation).search(query, -1) {
+			places = append(places, f.place)
+		}
 		if slices.Sort(places); len(slices.Compact(places)) != len(places) {
 			t.Errorf("a tool was found twice: %v", places)
 		}

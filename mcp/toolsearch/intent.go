@@ -1,8 +1,12 @@
 package toolsearch
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/valyala/fasthttp"
 )
 
 // action is a set of the things that a request or a tool may do with its object.
@@ -33,21 +37,26 @@ var verbs = []struct {
 	{deleting, "delete remove drop destroy erase discard rid kill purge prune"},
 }
 
-func actionOf(word string) action {
+var actions = sync.OnceValue(func() map[string]action {
+	table := map[string]action{}
 	for _, verb := range verbs {
-		for known := range strings.FieldsSeq(verb.words) {
-			if word == known {
-				return verb.action
-			}
+		for word := range strings.FieldsSeq(verb.words) {
+			table[word] = verb.action
 		}
 	}
-	return 0
-}
+	return table
+})
+
+func actionOf(word string) action { return actions()[word] }
+
+// nounsToo are verbs that a tool's name nearly always has as nouns.
+var nounsToo = []string{"issue", "store"}
 
 // toolAction goes by the first verb in a tool's name, or else in its summary, or else by its hint.
-func toolAction(name, summary []string, readOnly bool) action {
+func toolAction(name, summary []string, method string, readOnly bool) action {
+	writes := method == fasthttp.MethodPut || method == fasthttp.MethodPatch || method == fasthttp.MethodDelete // "read" is no verb in markRead
 	for _, word := range slices.Concat(name, summary[:min(len(summary), 1)]) {
-		if found := actionOf(word); found != 0 {
+		if found := actionOf(word); found != 0 && !slices.Contains(nounsToo, word) && (!writes || found&looking == 0) {
 			return found
 		}
 	}
@@ -70,13 +79,25 @@ type request struct {
 	action action
 	// commands says that it begins with a verb of the API's own, as "refund this order" does.
 	commands bool
+	// spelt has the words before abbreviations were written out.
+	spelt []string
+	// terms are the stems of words.
+	terms []string
+	// own says that it is about the caller's things, and identity that it asks who the caller is.
+	own, identity bool
+	// hasName says that it quotes a text or has a proper noun.
+	hasName bool
 }
 
+var properName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s(["'“‘]|\p{Lu}\p{Ll})`) })
+
 func readRequest(query string) request {
-	r := request{words: joinPhrasalVerbs(words(query))}
+	r := request{spelt: joinPhrasalVerbs(split(query))}
+	r.words = inFull(r.spelt)
 	if len(r.words) == 0 {
 		return r
 	}
+	r.own, r.hasName = speaksOfOwn(r.words), properName().MatchString(query)
 	several := slices.ContainsFunc(r.words, isPlural)
 	asks := slices.Contains(questionWords, r.words[0]) || strings.HasPrefix(strings.ToLower(query), "how m") // many, much
 	for _, word := range r.words[:max(len(r.words)-1, 1)] {
@@ -87,6 +108,7 @@ func readRequest(query string) request {
 	}
 	r.commands = !asks && len(r.words) > 1 && isFiller(r.words[1]) && !isPlural(r.words[0])
 	r.words = slices.DeleteFunc(r.words, func(word string) bool { return word == r.verb })
+	r.spelt = slices.DeleteFunc(r.spelt, func(word string) bool { return word == r.verb })
 	verbless := r.verb == "" && slices.ContainsFunc(r.words[:min(len(r.words), 2)], isPlural) // as in "open orders"
 	switch {
 	case verbless, several && (asks || r.action == looking):
@@ -94,6 +116,10 @@ func readRequest(query string) request {
 	case asks:
 		r.action = looking
 	}
+	if r.identity = r.own && r.action&^looking == 0 && asksForIdentity(r.words); r.identity {
+		r.words, r.verb, r.action = []string{userNoun}, "get", looking
+	}
+	r.terms = stemmer{}.terms(r.words)
 	return r
 }
 

@@ -77,7 +77,7 @@ func (s *Search) indexOf(tools [][]byte) *index {
 	}
 	build, known := s.indexes.Get(hash.Sum64())
 	if !known {
-		build = sync.OnceValue(func() *index { return newIndex(tools) })
+		build = sync.OnceValue(func() *index { return newIndex(tools, s.operationOf) })
 		if first, raced, _ := s.indexes.PeekOrAdd(hash.Sum64(), build); raced {
 			build = first
 		}
@@ -85,19 +85,26 @@ func (s *Search) indexOf(tools [][]byte) *index {
 	return build()
 }
 
-// rank returns the places of the tools that match a query; of all, if it is empty.
-func (s *Search) rank(tools [][]byte, query string) (places []int) {
+// operationOf returns what is known of a tool. Of an MCP server's, that is only whose it is.
+func (s *Search) operationOf(name string) Operation {
+	op, known := s.options.Operations[name]
+	for _, prefix := range s.options.Prefixes {
+		if !known && strings.HasPrefix(name, prefix) && len(prefix) > len(op.API) {
+			op.API = prefix
+		}
+	}
+	return op
+}
+
+// rank returns the tools that a query finds; all, if it is empty.
+func (s *Search) rank(tools [][]byte, query string) (results []found) {
 	if query == "" {
 		for i := range tools {
-			places = append(places, i)
+			results = append(results, found{place: i})
 		}
-		return places
+		return results
 	}
-	places = s.indexOf(tools).search(query)
-	if named := placeOf(tools, query); named >= 0 {
-		places = slices.Insert(slices.DeleteFunc(places, func(place int) bool { return place == named }), 0, named)
-	}
-	return places
+	return s.indexOf(tools).search(query, placeOf(tools, query))
 }
 
 func placeOf(tools [][]byte, name string) int {
@@ -118,6 +125,17 @@ type page struct {
 type hit struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
+	// Supplies says which arguments of other hits this tool finds the values of.
+	Supplies string `json:"supplies,omitzero"`
+}
+
+func (c catalog) hit(f found) hit {
+	description := strings.Join(strings.Fields(gjson.GetBytes(c.tools[f.place], "description").Str), " ")
+	var supplies []string
+	for _, argument := range f.supplies {
+		supplies = append(supplies, clip(argument.name, maxSummary)+" for "+nameOf(c.tools[argument.place]))
+	}
+	return hit{nameOf(c.tools[f.place]), clip(description, maxSummary), strings.Join(supplies, ", ")}
 }
 
 func (s *Search) search(ctx context.Context, req *mcp.Request) mcp.Response {
@@ -133,17 +151,16 @@ func (s *Search) search(ctx context.Context, req *mcp.Request) mcp.Response {
 	if err != nil {
 		return unlisted(err)
 	}
-	places := s.rank(c.tools, strings.TrimSpace(query.Str))
-	result := page{Matches: len(places), Problems: c.problems}
-	if len(places) == 0 {
+	results := s.rank(c.tools, strings.TrimSpace(query.Str))
+	result := page{Matches: len(results), Problems: c.problems}
+	if len(results) == 0 {
 		result.Note = fmt.Sprintf("None of the %d tools matches. Try other words, or an empty query to browse.", len(c.tools))
 	}
-	if places = places[min(offset, int64(len(places))):]; len(places) > int(limit) {
-		places, result.NextOffset = places[:limit], int(offset+limit)
+	if results = results[min(offset, int64(len(results))):]; len(results) > int(limit) {
+		results, result.NextOffset = results[:limit], int(offset+limit)
 	}
-	for _, place := range places {
-		description := strings.Join(strings.Fields(gjson.GetBytes(c.tools[place], "description").Str), " ")
-		result.Tools = append(result.Tools, hit{nameOf(c.tools[place]), clip(description, maxSummary)})
+	for _, f := range results {
+		result.Tools = append(result.Tools, c.hit(f))
 	}
 	text, _ := json.Marshal(result, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // nothing else can fail
 	return textResult(text)
@@ -163,8 +180,8 @@ func (s *Search) describe(ctx context.Context, req *mcp.Request) mcp.Response {
 	}
 	message := fmt.Sprintf("there is no tool named %.200q", name)
 	var nearest []string
-	for _, place := range s.rank(c.tools, clip(name, maxQuery)) {
-		if nearest = append(nearest, nameOf(c.tools[place])); len(nearest) == suggestions {
+	for _, f := range s.rank(c.tools, clip(name, maxQuery)) {
+		if nearest = append(nearest, nameOf(c.tools[f.place])); len(nearest) == suggestions {
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package toolsearch
 
 import (
+	"slices"
 	"strings"
 	"sync"
 )
@@ -26,6 +27,7 @@ pause suspend freeze: pause suspend
 resume unpause: resume unpause
 send post tell say write notify publish: send post message create
 download pull: download pull export
+download: raw content
 upload push attach: upload push
 connect attach link hook: connect attach
 enable activate: enable activate
@@ -64,3 +66,40 @@ var synonyms = sync.OnceValue(func() map[string][]string {
 	}
 	return table
 })
+
+// abbreviations are written out in tools and requests alike, so that either form finds the other.
+const abbreviations = `
+acct account, addr address, app application, attr attribute, cert certificate, cfg configuration, cmd command,
+conf configuration, config configuration, conn connection, creds credentials, db database, dept department,
+dest destination, dir directory, dm direct message, doc document, env environment, img image, lang language,
+lib library, mr merge request, msg message, notif notification, ns namespace, num number, org organization,
+organisation organization, param parameter, passwd password, perm permission, pic picture, pkg package,
+pr pull request, pref preference, proj project, pwd password, qty quantity, ref reference, repo repository,
+spec specification, src source, stat statistic, svc service, txn transaction, usr user, var variable, vm virtual machine, vol volume
+`
+
+var fullForms = sync.OnceValue(func() map[string][]string {
+	table := map[string][]string{}
+	for entry := range strings.SplitSeq(abbreviations, ",") {
+		said := strings.Fields(entry)
+		plural := slices.Clone(said[1:])
+		plural[len(plural)-1] += "s"
+		if singular, endsInY := strings.CutSuffix(said[len(said)-1], "y"); endsInY {
+			plural[len(plural)-1] = singular + "ies"
+		}
+		table[said[0]], table[said[0]+"s"] = said[1:], plural
+	}
+	return table
+})
+
+func inFull(words []string) []string {
+	written := make([]string, 0, len(words))
+	for _, word := range words {
+		if full := fullForms()[word]; full != nil {
+			written = append(written, full...)
+		} else {
+			written = append(written, word)
+		}
+	}
+	return written
+}

@@ -8,10 +8,13 @@ import (
 	"github.com/kljensen/snowball/english"
 )
 
-// words splits prose, camelCase and snake_case alike, into lower case.
-func words(text string) []string {
+// words returns the words of a text, with abbreviations written out.
+func words(text string) []string { return inFull(split(text)) }
+
+// split cuts prose, camelCase and snake_case alike into words in lower case.
+func split(text string) []string {
 	var found []string
-	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	for _, field := range strings.FieldsFunc(text, isSeparator) {
 		runes, start := []rune(field), 0
 		for i := 1; i <= len(runes); i++ {
 			if i == len(runes) || beginsWord(runes, i) {
@@ -21,6 +24,8 @@ func words(text string) []string {
 	}
 	return found
 }
+
+func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
 func beginsWord(runes []rune, i int) bool {
 	before, here, rest := runes[i-1], runes[i], runes[i+1:]

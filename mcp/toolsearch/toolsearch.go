@@ -3,7 +3,7 @@
 //
 // It grants nothing. It searches the listing that the server gives the same
 // caller, and a call goes on as if it had been made directly. The package may
-// import mcp, its client and its proxy.
+// import mcp, its client, its proxy and mcp/document.
 package toolsearch
 
 import (
@@ -51,6 +51,10 @@ type Options struct {
 	// Fixed, if not nil, is asked instead. It returns those tools that the
 	// caller may see, of a set that never changes.
 	Fixed func(ctx context.Context, version string) [][]byte
+	// Operations has the REST tools, by name.
+	Operations map[string]Operation
+	// Prefixes begin the names of each MCP server's tools. One server's tool is not offered for another's ids.
+	Prefixes []string
 	// Private says that not everyone may see the listing.
 	Private bool
 	// ArgumentsAsText is for clients that refuse an object without properties.

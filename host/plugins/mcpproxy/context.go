@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/host/plugins/jq"
 	"github.com/sluice/sluice/mcp/budget"
 	"github.com/sluice/sluice/mcp/narrow"
+	"github.com/sluice/sluice/mcp/rest"
 	"github.com/sluice/sluice/mcp/schema"
 	"github.com/sluice/sluice/mcp/toolsearch"
 )
@@ -87,11 +88,36 @@ func (in *instance) saveContext(cfg *endpoint.Config) {
 		}
 	}
 	if in.Server.ToolSearch {
-		cfg.Search = search
+		cfg.Search, search.Operations = search, in.searched
+		for _, server := range cfg.Servers {
+			search.Prefixes = append(search.Prefixes, server.Prefix)
+		}
 	} else if cfg.Catalog.Len() > manyTools {
 		in.setup.Warn(in.Server.Pos, "%s lists %d tools, and some clients take only %d; set server.tool_search (--tool-search), or serve fewer with include and exclude",
 			cfg.Route.PublicPath(), cfg.Catalog.Len(), manyTools)
 	}
+}
+
+// noteOperation keeps, for tool search alone, what a listing does not say of a REST tool.
+func (in *instance) noteOperation(tool *restTool) {
+	if !in.Server.ToolSearch {
+		return
+	}
+	op := toolsearch.Operation{Method: tool.method, Path: tool.backend.Binding.Template}
+	if described := tool.cfg.operation; described != nil {
+		op.Path, op.Returns = described.Path, toolsearch.Returns(described.ReplySchema(), described.Follow)
+	}
+	if written := rest.ReplySchema(tool.cfg.Responses); written != nil {
+		op.Returns = toolsearch.Returns(written, nil)
+	}
+	// A space keeps these apart from the prefixes of MCP servers.
+	if op.API = "route " + tool.Route.ID; tool.Route.Service != nil {
+		op.API = "service " + tool.Route.Service.ID
+	}
+	if in.searched == nil {
+		in.searched = map[string]toolsearch.Operation{}
+	}
+	in.searched[tool.Name] = op
 }
 
 // fingerprint changes when a setting does that shows in the listing.

@@ -71,6 +71,7 @@ func (in *instance) catalog(route *plugin.Route, sources []*instance) *tools.Cat
 			}
 			byName[tool.Name], entries = tool, append(entries, tools.Entry{Tool: tool.Tool, Listing: tool.backend.Listing})
 			tool.register()
+			in.noteOperation(tool)
 		}
 	}
 	return tools.NewCatalog(route, entries)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/host/internal/tools"
 	"github.com/sluice/sluice/host/plugin"
 	"github.com/sluice/sluice/mcp/openapi"
+	"github.com/sluice/sluice/mcp/toolsearch"
 )
 
 // Kind is the plugin.
@@ -33,6 +34,8 @@ type instance struct {
 	leftOut []*openapi.Operation
 	// surveyed has the routes for whose services the exposure survey knows of leftOut.
 	surveyed []*plugin.Route
+	// searched has the REST tools as tool search needs them, if that is on.
+	searched map[string]toolsearch.Operation
 	// expected has the names of a passthrough's tools, until its server has listed them.
 	expected []*tools.Expected
 	reports  *tools.Reports

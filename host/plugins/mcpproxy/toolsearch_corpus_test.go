@@ -70,6 +70,31 @@ func TestPlainRequestsFindTheirTool(t *testing.T) {
 	}
 }
 
+func TestJobsFindAllTheirTools(t *testing.T) {
+	t.Parallel()
+	gateways := map[string]*hosttest.Gateway{}
+	for file, percent := range map[string]int{"jobs.tsv": 85, "fresh-jobs.tsv": 70} {
+		requests, needed, got, whole := readRequests(t, file), 0, 0, 0
+		for _, r := range requests {
+			if gateways[r.document] == nil {
+				gateways[r.document] = serveDocument(t, r.document, "tool_search: true")
+			}
+			names := found(gateways[r.document].Call("/mcp", "search_tools", fmt.Sprintf(`{"query":%q}`, r.request)))
+			missing := slices.DeleteFunc(slices.Clone(r.tools), func(choices string) bool {
+				return slices.ContainsFunc(strings.Split(choices, "|"), func(name string) bool { return slices.Contains(names, name) })
+			})
+			needed, got = needed+len(r.tools), got+len(r.tools)-len(missing)
+			if len(missing) == 0 {
+				whole++
+			}
+		}
+		t.Logf("%s: the first eight hold %d of %d tools, and all of them for %d of %d requests", file, got, needed, whole, len(requests))
+		if got*100 < percent*needed {
+			t.Errorf("%s: that is under %d%% of the tools", file, percent)
+		}
+	}
+}
+
 func TestKubernetesListsInUnderAThousandTokens(t *testing.T) {
 	t.Parallel()
 	const fewestBytesAToken = 2
