@@ -64,6 +64,8 @@ var cases = []benchCase{
 	jqCase("100 KB, jq regex", mediumBody, `[.items[] | select(.title | test("retry|error")) | .id]`),
 	jqCase("100 KB, jq count", mediumBody, `{total, open: ([.items[] | select(.state == "open")] | length)}`),
 	jqCase("100 KB, jq delete", mediumBody, `del(.items[].body, .items[].user.avatar_url)`),
+	// This program is not compiled, so it shows what gojq costs.
+	jqCase("100 KB, jq on gojq", mediumBody, `[[.items[].id], [.items[].title], [.items[].user.login]] | transpose`),
 	jqCase("5 MB, jq pick", largeBody, pickProgram).over(4),
 
 	// Nothing was tuned on these programs and bodies.
