@@ -46,6 +46,7 @@ var implicit = []string{"tostring", "tojson", "format", "recurse"}
 
 func (z *analyzer) define(defs []*gojq.FuncDef, in *scope) *scope {
 	for _, def := range defs {
+		z.spend(1 + len(def.Args))
 		for _, name := range append([]string{def.Name}, def.Args...) {
 			if name = strings.TrimPrefix(name, "$"); name[0] == '_' || slices.Contains(implicit, name) {
 				z.giveUp()
@@ -59,6 +60,9 @@ func (z *analyzer) define(defs []*gojq.FuncDef, in *scope) *scope {
 
 // call handles the use of a function or a variable.
 func (z *analyzer) call(f *gojq.Func, out *need, in *scope) *need {
+	if !z.spend(1 + len(f.Args)) {
+		return everything
+	}
 	target := in.find(f.Name, len(f.Args))
 	switch {
 	case target == nil:
