@@ -25,8 +25,8 @@ type step struct {
 	fails                 bool
 }
 
-// runV1 takes the steps in one session of Python's mcp 1.x, and returns the names of the tools that it was listed.
-func runV1(t *testing.T, transport, url, key string, steps ...step) (tools string) {
+// runV1 takes the steps as Ann, in one session of Python's mcp 1.x, and returns the names of the tools that it was listed.
+func runV1(t *testing.T, transport, url string, steps ...step) (tools string) {
 	t.Helper()
 	calls := []any{}
 	for _, s := range steps {
@@ -36,7 +36,7 @@ func runV1(t *testing.T, transport, url, key string, steps ...step) (tools strin
 	if err != nil {
 		t.Fatal(err)
 	}
-	report := gjson.Parse(hosttest.Launch(t, ".", programV1(t, "python"), "v1/client.py", transport, url, key, string(encoded)).Output())
+	report := gjson.Parse(hosttest.Launch(t, ".", programV1(t, "python"), "v1/client.py", transport, url, "ann-key", string(encoded)).Output())
 	results := report.Get("results").Array()
 	for i, s := range steps {
 		if got := results[i]; got.Get("isError").Bool() != s.fails || !strings.Contains(got.Get("content.0.text").Str, s.want) {
@@ -80,7 +80,7 @@ services:
 `, api.URL, server.URL)
 
 	read, echo := step{"read", "{}", "ok", false}, step{"echo", "{}", "peer", false}
-	runV1(t, "http", gateway.URL+"/mcp", "ann-key",
+	runV1(t, "http", gateway.URL+"/mcp",
 		step{"erase", "{}", "erase", true}, read, step{"user", "{}", "user", true}, echo,
 		step{"export", "{}", "ok", false}, step{"export", "{}", "rate limit", true}, read, step{"count", "{}", "rate limit", true}, echo)
 }
@@ -95,6 +95,6 @@ services:
   routes: [{paths: [/old], plugins: [{name: key-auth}, {name: ai-mcp-proxy, config: {mode: passthrough-listener}}]}]
 `, address)
 	for _, transport := range []string{"http", "sse"} {
-		runV1(t, transport, gateway.URL+"/old", "ann-key", step{"add", `{"a":2,"b":3}`, "5", false}, step{"add", `{"a":2}`, "required", true})
+		runV1(t, transport, gateway.URL+"/old", step{"add", `{"a":2,"b":3}`, "5", false}, step{"add", `{"a":2}`, "required", true})
 	}
 }

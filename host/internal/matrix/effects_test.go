@@ -48,7 +48,7 @@ func deniesAnn(p *probe) error {
 const sizeLimit = 2000
 
 func limitsSize(p *probe) error {
-	large := p.callWith(tool, object{"mark": newMark(), "padding": strings.Repeat("x", sizeLimit)})
+	large := p.callWith(object{"mark": newMark(), "padding": strings.Repeat("x", sizeLimit)})
 	if err := p.refused(large, http.StatusRequestEntityTooLarge, "size limit"); err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func standsIn(p *probe) error {
 
 func caches(p *probe) error {
 	body := object{"mark": newMark()}
-	return errors.Join(p.callWith(tool, body).ranOnce(), p.callWith(tool, body).ranOnce())
+	return errors.Join(p.callWith(body).ranOnce(), p.callWith(body).ranOnce())
 }
 
 // returns wants a result, in which MARK stands for the call's mark.

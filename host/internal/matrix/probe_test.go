@@ -42,12 +42,12 @@ type outcome struct {
 
 // call calls the tool with a new mark.
 func (p *probe) call(headers ...string) outcome {
-	return p.callWith(tool, object{"mark": newMark(), "is_admin": true}, headers...)
+	return p.callWith(object{"mark": newMark(), "is_admin": true}, headers...)
 }
 
-func (p *probe) callWith(name string, body object, headers ...string) outcome {
+func (p *probe) callWith(body object, headers ...string) outcome {
 	mark := body["mark"].(string)
-	got := p.entry.send(p, name, p.backend.arguments(body), append(p.headers(mark), headers...))
+	got := p.entry.send(p, tool, p.backend.arguments(body), append(p.headers(mark), headers...))
 	return outcome{got, mark, p.mocks.arrived(mark)}
 }
 
