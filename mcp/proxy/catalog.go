@@ -55,7 +55,7 @@ type cachedHandshake struct {
 
 // catalogFor returns the catalog that may answer a request's caller.
 func (p *Proxy) catalogFor(ctx context.Context, req *mcp.Request) *catalog {
-	key := p.Key + p.TTL.String() // a reload that shortens the TTL takes effect at once
+	key := p.Key
 	switch {
 	case p.CatalogView != nil:
 		key += string(digest(p.CatalogView(ctx)))
@@ -194,7 +194,7 @@ func (c *catalog) current(ctx context.Context, p *Proxy, req *mcp.Request, k *ki
 			break
 		}
 	}
-	if f := c.entry(v, k).current(); f != nil {
+	if f := c.entry(v, k).current(p.TTL); f != nil {
 		return f
 	}
 	c.retireOldWatcher(p)
@@ -202,7 +202,7 @@ func (c *catalog) current(ctx context.Context, p *Proxy, req *mcp.Request, k *ki
 	defer s.release()
 	for _, other := range kinds {
 		// Clients list every kind, and one process can answer them all.
-		if e := c.entry(v, other); (other == k || p.Local) && e.current() == nil {
+		if e := c.entry(v, other); (other == k || p.Local) && e.current(p.TTL) == nil {
 			c.startFetch(s, e)
 		}
 	}
@@ -242,7 +242,7 @@ func (c *catalog) expire(list string) {
 	defer c.mu.Unlock()
 	for e := range c.entries {
 		if e.kind.list == list {
-			e.expires = time.Time{}
+			e.fetched = time.Time{}
 		}
 	}
 }

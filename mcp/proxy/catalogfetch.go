@@ -22,7 +22,10 @@ type entry struct {
 	kind    *kind
 	// last is the latest fetch that got an answer, and running the one under way.
 	last, running *fetch
-	expires       time.Time
+	// fetched is when last was done, or zero once it is known to be stale. Each endpoint holds it against its own TTL.
+	fetched time.Time
+	// late says that some client went without last.
+	late bool
 	// again says that the server announced a change while a fetch was running.
 	again bool
 	// unreachable says that the latest fetch got no answer.
@@ -54,8 +57,11 @@ func isClosed(done <-chan struct{}) bool {
 }
 
 // current returns the fetch that is fresh or under way, or nil.
-func (e *entry) current() *fetch {
-	if time.Now().Before(e.expires) {
+func (e *entry) current(ttl time.Duration) *fetch {
+	if e.late {
+		ttl = max(ttl, lateTTL)
+	}
+	if !e.fetched.IsZero() && time.Since(e.fetched) < ttl {
 		return e.last
 	}
 	return e.running
@@ -66,7 +72,7 @@ func (c *catalog) startFetch(s *pooledSession, e *entry) *fetch {
 	from := s.lastUse.Load()
 	ctx, stop := context.WithTimeout(from.proxy.memory.fork(from.origin), handshakeTime)
 	f := &fetch{entry: e, started: time.Now(), stop: stop, done: make(chan struct{}), err: errPanic}
-	e.running, e.expires = f, time.Time{}
+	e.running, e.fetched = f, time.Time{}
 	watched := c.watcher != nil && c.watcher.session == s
 	s.users.Add(1)
 	safe.Go(func() {
@@ -138,17 +144,15 @@ func (c *catalog) keep(f *fetch, ttl time.Duration) {
 	if c.missed[k] || changed && (f.announced || ttl > 0) {
 		c.notify(k)
 	}
-	if c.missed[k] {
-		ttl = max(ttl, lateTTL)
-	}
-	e.last, e.expires, c.missed[k], c.retryPause = f, time.Now().Add(ttl), false, 0
+	e.last, e.fetched, e.late = f, time.Now(), c.missed[k]
+	c.missed[k], c.retryPause = false, 0
 }
 
 // expireOthers makes the other variants of an entry stale, and reports whether any had a listing.
 func (c *catalog) expireOthers(e *entry) (found bool) {
 	for _, entries := range c.variants {
 		if other := entries[e.kind]; other != e && other.last != nil {
-			other.expires, found = time.Time{}, true
+			other.fetched, found = time.Time{}, true
 		}
 	}
 	return found

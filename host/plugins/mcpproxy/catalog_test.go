@@ -212,3 +212,32 @@ func TestGuardsAndStateStayOutOfASharedCatalog(t *testing.T) {
 		t.Error("a tool of one session's process is not listed to that session alone")
 	}
 }
+
+func TestOneProcessFillsTheCatalogForEveryTTL(t *testing.T) {
+	t.Parallel()
+	configuration := func(ttl int) string {
+		return listener("") + "services:\n" + passthrough("local", unused, fmt.Sprintf("tools_cache_ttl_seconds: %d, server: {%s}", ttl, countedCommand(t, oldEra, "")))
+	}
+	gateway := hosttest.Start(t, configuration(600))
+	for ttl := 601; ttl < 605; ttl++ {
+		hosttest.Eventually(t, "the tools", func() bool { return slices.Contains(gateway.ToolNames("/all"), "echo") })
+		if started := len(starts(gateway)); started != 1 {
+			t.Fatalf("%d processes have filled the catalog", started)
+		}
+		gateway.Load(configuration(ttl))
+	}
+}
+
+func TestReloadThatShortensTheTTLTakesEffectAtOnce(t *testing.T) {
+	t.Parallel()
+	var edition atomic.Int32
+	peer := startPeer(t, "web", oldEra)
+	listsAs(peer, func(*sdk.ListToolsRequest) string { return fmt.Sprint("v", edition.Load()) })
+	gateway := hosttest.Start(t, listener("")+"services:\n"+passthrough("web", peer.URL, "tools_cache_ttl_seconds: 3600"))
+	gateway.ToolNames("/all")
+	edition.Add(1)
+	gateway.Load(listener("") + "services:\n" + passthrough("web", peer.URL, "tools_cache_ttl_seconds: 0"))
+	if names := gateway.ToolNames("/all"); !slices.Equal(names, []string{"v1"}) {
+		t.Errorf("the tools are %q", names)
+	}
+}
