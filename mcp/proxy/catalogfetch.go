@@ -102,7 +102,15 @@ func (c *catalog) read(ctx context.Context, s *pooledSession, k *kind, watched b
 		}
 		return p.serveInSession(ctx, req, l)
 	}
-	items, err := client.List(ctx, mcp.HandlerFunc(untranslated), s.request(nil), k.method, k.member)
+	// Clients wait for this listing, so a process that ends meanwhile is replaced, once.
+	retrying := func(ctx context.Context, req *mcp.Request) mcp.Response {
+		response := untranslated(ctx, req)
+		if response.Error != nil && p.Local && response.Session != "" && !p.Running(response.Session) {
+			return untranslated(ctx, req)
+		}
+		return response
+	}
+	items, err := client.List(ctx, mcp.HandlerFunc(retrying), s.request(nil), k.method, k.member)
 	if err != nil {
 		return nil, err
 	}

@@ -241,3 +241,20 @@ func TestReloadThatShortensTheTTLTakesEffectAtOnce(t *testing.T) {
 		t.Errorf("the tools are %q", names)
 	}
 }
+
+func TestListingOutlivesTheProcessThatWasReadingIt(t *testing.T) {
+	t.Parallel()
+	// The first process ends while a client waits for its listing.
+	const script = `while read request; do id=${request#*'"id":'}; id=${id%%[,\}]*}; case $request in ` +
+		`*'"tools/list"'*) [ -e ended ] || { touch ended; sleep 1; exit 1; }; answer='"result":{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}';; ` +
+		`*'"initialize"'*) answer='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}';; ` +
+		`*'"id":'*) answer='"error":{"code":-32601,"message":"unknown"}';; *) continue;; esac; ` +
+		`echo '{"jsonrpc":"2.0","id":'$id,$answer'}'; done`
+	for _, sharing := range []string{"session", "shared"} {
+		gateway := hosttest.Start(t, listener("timeout: 60000")+"services:\n"+
+			passthrough("local", unused, fmt.Sprintf("server: {sharing: %s, command: [/bin/sh, -c, %q]}", sharing, script)))
+		if names := gateway.ToolNames("/all"); !slices.Equal(names, []string{"t"}) {
+			t.Errorf("%s: the tools are %q", sharing, names)
+		}
+	}
+}
