@@ -59,20 +59,29 @@ func (p *Proxy) serveTellingLoss(ctx context.Context, req *mcp.Request, u *usage
 	return response
 }
 
-// processRecords returns the records of a request's session, and of its caller if the process outlives sessions.
+// processRecords returns the records of a request's client, and of its caller if the process serves all of the caller's clients.
+// The client's own record does not depend on the sharing, so it is still found when a reload changes that.
 func (p *Proxy) processRecords(ctx context.Context, req *mcp.Request) (records []*lastProcess) {
 	if l := p.sessionOf(ctx, req); l != nil {
 		records = append(records, req.State.(*session).processAt(p.ID, req.Caller))
 		if !l.multiplexed || !p.identified(ctx, req) {
 			return records
 		}
+	} else {
+		records = append(records, p.processRecord(p.ID+p.clientKey(ctx, req)))
 	}
-	key := p.ID + p.clientKey(ctx, req)
+	if p.Sharing == PerCaller || p.Sharing == Shared {
+		records = append(records, p.processRecord(p.ID+p.callerKey(ctx, req)))
+	}
+	return records
+}
+
+func (p *Proxy) processRecord(key string) *lastProcess {
 	record, ok := p.memory.processes.Get(key)
 	if !ok {
 		record, _ = p.memory.processes.Add(key, new(lastProcess)) // there is always room
 	}
-	return append(records, record)
+	return record
 }
 
 // takeLoss reports whether a process on record has ended, and takes it off the record.

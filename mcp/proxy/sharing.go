@@ -50,20 +50,21 @@ func (p *Proxy) callerKey(ctx context.Context, req *mcp.Request) string {
 	return string(digest(who, view))
 }
 
-// clientKey is callerKey, but keeps one caller's different clients apart unless they are meant to share.
+// clientKey is callerKey, but keeps one caller's different clients apart.
 func (p *Proxy) clientKey(ctx context.Context, req *mcp.Request) string {
-	if p.Sharing == PerCaller || p.Sharing == Shared {
-		return p.callerKey(ctx, req)
-	}
-	return string(digest(p.callerKey(ctx, req), p.initParamsFor(req)))
+	return string(digest(p.callerKey(ctx, req), ownInitParams(req)))
 }
 
 // stateKey names the state that serves a client with no upstream session of its own.
 func (p *Proxy) stateKey(ctx context.Context, req *mcp.Request) string {
-	if p.Sharing == Shared {
+	switch p.Sharing {
+	case Shared:
 		return p.Key
+	case PerCaller:
+		return p.Key + p.callerKey(ctx, req)
+	default:
+		return p.Key + p.clientKey(ctx, req)
 	}
-	return p.Key + p.clientKey(ctx, req)
 }
 
 // processOwner is the caller by which a local server's transport finds a client's process.
@@ -79,6 +80,11 @@ func (p *Proxy) initParamsFor(req *mcp.Request) string {
 	if p.Sharing == Shared {
 		return anyClient
 	}
+	return ownInitParams(req)
+}
+
+// ownInitParams returns the params of a handshake in the name of a client without a session.
+func ownInitParams(req *mcp.Request) string {
 	capabilities := gjson.ParseBytes(wire.Delete(req.Capabilities, tasksExtension))
 	return initParamsOf(mcp.Version20251125, capabilities, gjson.GetBytes(req.Meta, gjson.Escape(mcp.MetaClientInfo)))
 }

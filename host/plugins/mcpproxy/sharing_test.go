@@ -145,6 +145,30 @@ func TestReloadKeepsTheProcessesThatItDoesNotChange(t *testing.T) {
 	})
 }
 
+func TestReloadThatChangesSharingIsToldToAClientWithoutASession(t *testing.T) {
+	t.Parallel()
+	gateway := hosttest.Start(t, local(t, oldEra, ""))
+	callStateless(gateway, "/local", "count", "")
+	for _, sharing := range []string{"caller", "session", "shared", "session"} {
+		gateway.Load(local(t, oldEra, "sharing: "+sharing))
+		told, next := callStateless(gateway, "/local", "count", ""), callStateless(gateway, "/local", "count", "")
+		if !strings.Contains(told.Text(), stateLost) || next.Text() != "1" {
+			t.Errorf("after a change to %s it got %q and then %q", sharing, told.Text(), next.Text())
+		}
+	}
+}
+
+func TestReloadKeepsAProcessThatHasSecrets(t *testing.T) {
+	t.Parallel()
+	configuration := local(t, oldEra, "env: {API_TOKEN: k3Y9-s3cr3t-0f-th3-pr0gram}")
+	gateway := hosttest.Start(t, configuration)
+	callStateless(gateway, "/local", "count", "")
+	gateway.Load(consumers + configuration)
+	if reply := callStateless(gateway, "/local", "count", ""); reply.Text() != "2" {
+		t.Errorf("got %s", reply.Body)
+	}
+}
+
 func TestSessionThatOutlivesTheGatewayIsTold(t *testing.T) {
 	t.Parallel()
 	start := func() *hosttest.Gateway {
