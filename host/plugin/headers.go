@@ -42,6 +42,9 @@ var (
 
 // IsHopByHop reports whether a header belongs to one connection, given the message's Connection header.
 func IsHopByHop(name, connection []byte) bool {
+	if len(connection) == 0 {
+		return hasName(hopByHop, name)
+	}
 	for token := range bytes.SplitSeq(connection, []byte(",")) {
 		if bytes.EqualFold(bytes.TrimSpace(token), name) {
 			return true
@@ -51,12 +54,15 @@ func IsHopByHop(name, connection []byte) bool {
 }
 
 // ClientHeaders yields those of the client's headers that may go to an upstream.
-func (c *Call) ClientHeaders() iter.Seq2[[]byte, []byte] {
+func (c *Call) ClientHeaders() iter.Seq2[[]byte, []byte] { return c.ClientHeadersExcept(nil) }
+
+// ClientHeadersExcept is ClientHeaders without those that skip, which may be nil, accepts.
+func (c *Call) ClientHeadersExcept(skip func(name []byte) bool) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		header := &c.HTTP.Request.Header
 		connection := header.Peek(fasthttp.HeaderConnection)
 		for name, value := range header.All() {
-			if IsHopByHop(name, connection) || c.withholds(name) {
+			if skip != nil && skip(name) || IsHopByHop(name, connection) || c.withholds(name) {
 				continue
 			}
 			if !yield(name, value) {

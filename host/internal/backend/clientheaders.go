@@ -1,6 +1,8 @@
 package backend
 
 import (
+	"slices"
+
 	"github.com/valyala/fasthttp"
 
 	"github.com/sluice/sluice/host/plugin"
@@ -24,10 +26,12 @@ func addClientHeaders(call *plugin.Call, header *fasthttp.RequestHeader, forward
 			call.CopyClientHeader(header, name)
 		}
 	case *forward:
-		var own fasthttp.RequestHeader
-		header.CopyTo(&own)
-		for name, value := range call.ClientHeaders() {
-			if !staysBehind(name) && len(own.PeekBytes(name)) == 0 {
+		var own []string
+		for name := range header.All() {
+			own = append(own, string(name))
+		}
+		for name, value := range call.ClientHeadersExcept(staysBehind) {
+			if !slices.Contains(own, string(name)) {
 				header.AddBytesKV(name, value)
 			}
 		}
