@@ -15,7 +15,7 @@ import (
 
 // The plugin "keeper" asks for the store.
 func init() {
-	keeper := plugin.Define("keeper", 1, plugin.Other, func(setup *plugin.Setup, _ *struct{}) plugin.Hooks {
+	keeper := plugin.Define("keeper", 1, plugin.NoProtection, plugin.AllBackends, func(setup *plugin.Setup, _ *struct{}) plugin.Hooks {
 		lastAsked = setup.Store()
 		return plugin.Hooks{}
 	})
