@@ -155,3 +155,18 @@ func FuzzCompiler(f *testing.F) {
 		_ = e.compare(`.. | try [`+g.computation()+`] catch "failed"`, g.options(), body)
 	})
 }
+
+func TestUsualErrorsNeedNoGojq(t *testing.T) {
+	e := newEngines(t, wazero.NewRuntimeConfigInterpreter())
+	for _, source := range []string{
+		`.none[]`, `.none | map(.id)`, `.none | sort_by(.id)`, `.none | group_by(.id)`, `del(.none[].id)`, `.text.id`, `.n[0]`, `.n | {id}`,
+		`.none * 2`, `.text + .n`, `.n / 0`, `.none | keys`, `.none | with_entries(.)`, `.none | join(",")`, `.none | ascii_downcase`,
+		`.none | split(",")`, `.none | test("a")`, `.none | gsub("a"; "b")`, `.text | tonumber`, `.text | fromdate`, `.none | floor`,
+		`(.text | tonumber?), .none[]`,
+	} {
+		before := e.compared
+		if err := e.compare(source, jq.Options{}, `{"text":"a","n":1}`); err != nil || e.compared == before {
+			t.Errorf("%s was left to gojq (%v)", source, err)
+		}
+	}
+}

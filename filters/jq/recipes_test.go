@@ -68,7 +68,7 @@ func TestHardInputsAreLeftToGojq(t *testing.T) {
 		`. + 1`:          `576460752303423487`,
 		`. * .`:          `4294967296`,
 		`. * 10`:         `1e308`,
-		`.[]`:            `null`,
+		`.a`:             `[]`,
 		`try .a catch .`: `1`,
 		`@base64d`:       `"/w=="`,
 		`gsub("a"; "b")`: fmt.Sprintf("%q", strings.Repeat("a", 10_000)),

@@ -83,7 +83,14 @@ func (g *generator) compute(signature string, f *gojq.Func, c context, in operan
 		for _, arg := range args {
 			values = append(values, arg)
 		}
-		return g.attempt(c, fmt.Sprintf(expression, values...), next)
+		code := fmt.Sprintf(expression, values...)
+		switch {
+		case strings.HasPrefix(f.Name, "_"), f.Name == "indices": // gojq's error may name another function
+			return g.attempt(c, code, next)
+		case len(args) == 0:
+			return g.perform(c, operation{source: f.Name, input: in.value}, code, next)
+		}
+		return g.perform(c, operation{f.Name + "($a)", in.value, args[0]}, code, next)
 	})
 }
 

@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/sluice/sluice/filters/jq"
@@ -19,6 +20,7 @@ type Call struct {
 	outputs   int
 	result    []byte // of the last call of a host's function
 	err       error
+	final     error // of a host's function, with which the module is about to end
 }
 
 // Start prepares a run on a tape, whose outputs will be appended to dst.
@@ -61,7 +63,7 @@ func (c *Call) Write(field abi.Field, value []byte) error {
 	case wire.FieldCall:
 		c.callHost(wire.Size((*[wire.SizeBytes]byte)(value)), value[wire.SizeBytes:])
 	case wire.FieldEnd:
-		if c.err = ErrGaveUp; len(value) > 0 {
+		if c.err = cmp.Or(c.final, ErrGaveUp); len(value) > 0 {
 			c.err = jq.Raised(string(value[1:]))
 		}
 		return nil // the module ends by itself
@@ -84,7 +86,9 @@ func (c *Call) callHost(number int, argument []byte) {
 		return
 	}
 	c.result = c.result[:0]
-	if _, failed := errors.AsType[*jq.Error](err); !failed {
+	if final, ok := errors.AsType[finalError](err); ok {
+		c.final = final.error
+	} else if _, failed := errors.AsType[*jq.Error](err); !failed {
 		c.err = ErrGaveUp
 	}
 }

@@ -35,8 +35,8 @@ func Translate(source string, options jq.Options) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &generator{}
-	body := g.query(query, context{scope: &binding{name: programStart, outer: library()}, try: "uncaught"}, operand{value: "input"}, func(output operand) string {
+	g := &generator{repeaters: map[string]string{}}
+	body := g.query(query, context{scope: &binding{name: programStart, outer: library()}, try: uncaught}, operand{value: "input"}, func(output operand) string {
 		return printing(output.value, options)
 	})
 	if strings.Count("\n"+body, "\nfor ") > maxLoops {

@@ -28,7 +28,9 @@ type generator struct {
 	// the places where more may follow once an output has been dealt with.
 	forks int
 	host  []hostFunction
-	err   error
+	// repeaters has the number of the host's function that repeats each failed operation.
+	repeaters map[string]string
+	err       error
 }
 
 // operand is a value at run time, as Go expressions that are cheap and never change.

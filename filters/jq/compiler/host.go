@@ -62,7 +62,7 @@ func (g *generator) callHost(signature string, f *gojq.Func, c context, in opera
 	if len(f.Args) > 0 { // they follow the input in an array
 		source = ". as [$input, $a, $b] | $input | " + source + []string{1: "($a)", 2: "($a; $b)"}[len(f.Args)]
 	}
-	function := g.addHostFunction(g.byGojq(source, limit, 0))
+	function := g.addHostFunction(c, g.byGojq(source, limit, 0))
 	return g.operands(f.Args, c, in, func(args []string) string {
 		argument := in.value
 		if len(args) > 0 {
@@ -75,24 +75,35 @@ func (g *generator) callHost(signature string, f *gojq.Func, c context, in opera
 	})
 }
 
-func (g *generator) addHostFunction(f hostFunction) (number string) {
-	if g.host = append(g.host, f); len(g.host) > maxHostFunctions {
+func (g *generator) addHostFunction(c context, f hostFunction) (number string) {
+	if c.try == uncaught {
+		f = endingRun(f)
+	}
+	if g.host = append(g.host, f); len(g.host)-len(g.repeaters) > maxHostFunctions {
 		g.refuse("it is too large")
 	}
 	return integer(wire.FirstOwnFunction + len(g.host) - 1)
 }
 
 func (g *generator) byGojq(source string, limit int, timeout time.Duration) hostFunction {
-	program, err := jq.Compile(source, jq.Options{Tape: true, Join: true})
+	f, err := byGojq(source, limit, timeout)
 	if err != nil {
 		g.refuse("%w", err)
+	}
+	return f
+}
+
+func byGojq(source string, limit int, timeout time.Duration) (hostFunction, error) {
+	program, err := jq.Compile(source, jq.Options{Tape: true, Join: true})
+	if err != nil {
+		return nil, err
 	}
 	return func(dst, argument []byte) ([]byte, error) {
 		if len(argument) > limit {
 			return dst, errTooLarge
 		}
 		return program.Run(dst, slices.Clone(argument), timeout) // gojq may keep pointers, and the module's memory goes away
-	}
+	}, nil
 }
 
 // parseFloat takes the digits of a number with a fraction or an exponent.

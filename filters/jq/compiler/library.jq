@@ -24,10 +24,12 @@ def objects: select(type == "object");
 def iterables: select(_is_container);
 def scalars: select(_is_container | not);
 
-def sort_by(f): _array | _sort_by(map([f]));
-def group_by(f): _array | _group_by(map([f]));
-def min_by(f): _array | _min_by(map([f]));
-def max_by(f): _array | _max_by(map([f]));
+# As in gojq, a scalar fails in map.
+def _keys_by(f): if _is_container then _array end | map([f]);
+def sort_by(f): _sort_by(_keys_by(f));
+def group_by(f): _group_by(_keys_by(f));
+def min_by(f): _min_by(_keys_by(f));
+def max_by(f): _max_by(_keys_by(f));
 def unique_by(f): group_by(f) | map(.[0]);
 def sort: _array | _sort_by(.);
 def min: _array | _min_by(.);

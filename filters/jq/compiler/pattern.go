@@ -70,7 +70,7 @@ func (g *generator) callWithPattern(f *gojq.Func, c context, in operand, next co
 	default:
 		function = g.byGojq("["+source+"]", limit, matchTimeout)
 	}
-	return g.attempt(c, goCall("CallHost", g.addHostFunction(function), in.value), func(result operand) string {
+	return g.attempt(c, goCall("CallHost", g.addHostFunction(c, function), in.value), func(result operand) string {
 		if hasOneOutput {
 			return next(result)
 		}

@@ -66,7 +66,7 @@ func (g *generator) operator(q *gojq.Query, c context, in operand, next continua
 	}
 	return g.operands([]*gojq.Query{q.Left, q.Right}, c, in, func(sides []string) string {
 		if function := arithmetic[q.Op]; function != "" {
-			return g.attempt(c, goCall(function, sides...), next)
+			return g.perform(c, operation{". " + q.Op.String() + " $a", sides[0], sides[1]}, goCall(function, sides...), next)
 		}
 		return g.let(goCall("Bool", fmt.Sprintf(comparisons[q.Op], sides[0], sides[1])), next)
 	})

@@ -168,9 +168,12 @@ func (g *generator) index(x *gojq.Index, c context, in operand, next continuatio
 	}
 	return g.values(args, c, in, func(args []string) string {
 		return target(c, func(container operand) string {
-			return g.attempt(c, goCall(function, append([]string{container.value}, args...)...), func(found operand) string {
-				return g.descend(container, args[0], found, next)
-			})
+			expression := goCall(function, append([]string{container.value}, args...)...)
+			descend := func(found operand) string { return g.descend(container, args[0], found, next) }
+			if x.IsSlice {
+				return g.attempt(c, expression, descend)
+			}
+			return g.perform(c, operation{".[$a]", container.value, args[0]}, expression, descend)
 		})
 	})
 }
@@ -182,7 +185,8 @@ func (g *generator) iterate(c context, container operand, next continuation) str
 			return g.descend(container, goCall("KeyAt", container.value, i), element, next)
 		})
 	})
-	return failIf(c, "!"+goCall("IsContainer", container.value)) + "for " + i + " := range " + goCall("Size", container.value) + " {\n" + body + "}\n"
+	return g.failAs(c, operation{source: ".[]", input: container.value}, "!"+goCall("IsContainer", container.value)) +
+		"for " + i + " := range " + goCall("Size", container.value) + " {\n" + body + "}\n"
 }
 
 // member is an entry of an object that has been evaluated.
@@ -202,7 +206,7 @@ func (g *generator) object(left []*gojq.ObjectKeyVal, done []member, c context, 
 			return check + g.object(left[1:], append(done[:len(done):len(done)], member{key.value, value.value}), c, in, next)
 		}
 		if value == nil {
-			return g.attempt(c, goCall("Field", in.value, key.value), rest)
+			return g.perform(c, operation{".[$a]", in.value, key.value}, goCall("Field", in.value, key.value), rest)
 		}
 		return g.query(value, c, in, rest)
 	})

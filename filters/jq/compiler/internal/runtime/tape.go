@@ -113,6 +113,14 @@ func CallHost(function int, v Value) Value {
 	return readValue()
 }
 
+// Repeat has the host repeat an operation that failed, for the words of the error.
+// Those would quote a container, of which the tape may hold only a part.
+func Repeat(function int, input, argument Value) {
+	if !IsContainer(input) && !IsContainer(argument) {
+		CallHost(function, Push(Push(EmptyArray, input), argument))
+	}
+}
+
 func writeTape(v Value, depth int) {
 	if depth > maxDepth {
 		GiveUp()
