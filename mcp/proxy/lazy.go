@@ -176,8 +176,6 @@ func (p *Proxy) listenToServer(ctx context.Context, req *mcp.Request, u *usage, 
 			case method == methodAcknowledged && connected != nil:
 				connected()
 				return nil
-			case method == mcp.MethodToolsChanged && u != nil:
-				u.tools.Store(nil)
 			case u == nil:
 				// The client will list from the catalog, which may not have heard yet.
 				if list := changedList(method); list != "" {

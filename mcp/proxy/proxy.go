@@ -32,9 +32,8 @@ type Proxy struct {
 	memory *Memory
 	// checked is dispatch behind the check of Mcp-Param headers, which a 2025 server does not make.
 	checked mcp.Handler
-	// toolsWanted says that Tools is in use, and lastTools is what it last fetched for one client.
-	toolsWanted atomic.Bool
-	lastTools   atomic.Pointer[Listing]
+	// lastTools is what Tools last fetched for one client.
+	lastTools atomic.Pointer[Listing]
 }
 
 // errNowStateless says that a handshake has found the upstream to be stateless after all.
@@ -52,6 +51,9 @@ func (m *Memory) Proxy(upstream Upstream) *Proxy {
 
 // ServeMCP implements mcp.Handler.
 func (p *Proxy) ServeMCP(ctx context.Context, req *mcp.Request) (response mcp.Response) {
+	if req.Listens() || p.toolsWanted.Load() && req.Method == mcp.MethodCallTool {
+		req = p.noticingToolChanges(ctx, req)
+	}
 	if mcp.IsStateless(req.Version) && p.era.Load() != eraStateless {
 		response = p.checked.ServeMCP(ctx, req)
 	} else {

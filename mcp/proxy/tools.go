@@ -4,8 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/mcp"
 	"github.com/sluice/sluice/mcp/client"
+	"github.com/sluice/sluice/mcp/internal/wire"
 )
 
 // Tools returns the server's current tools for the client that sent req, with
@@ -27,7 +30,7 @@ func (p *Proxy) Tools(ctx context.Context, req *mcp.Request) (*Listing, *mcp.Err
 	if u == nil || p.Cached && !p.inUse(u) {
 		return p.catalogFor(ctx, req).list(ctx, p, req, tools)
 	}
-	if own := u.tools.Load(); own != nil && time.Now().Before(own.expires) {
+	if own := u.tools.Load(); own != nil && time.Since(own.fetched) < p.TTL {
 		return own.listing, nil
 	}
 	items, err := client.List(ctx, mcp.HandlerFunc(p.forward), req, tools.method, tools.member)
@@ -36,8 +39,24 @@ func (p *Proxy) Tools(ctx context.Context, req *mcp.Request) (*Listing, *mcp.Err
 	}
 	listing := newListing(tools, items, nil).orSame(p.lastTools.Load())
 	p.lastTools.Store(listing)
-	u.tools.Store(&ownTools{listing: listing, expires: time.Now().Add(p.TTL)})
+	u.tools.Store(&ownTools{listing: listing, fetched: time.Now()})
 	return listing, nil
+}
+
+// noticingToolChanges returns a request on whose stream a list_changed also makes Tools ask again.
+func (p *Proxy) noticingToolChanges(ctx context.Context, req *mcp.Request) *mcp.Request {
+	u := p.usageOf(ctx, req)
+	if u == nil {
+		return req // Tools asks the catalog, which listens for itself
+	}
+	own := *req
+	own.Stream = wire.Stream{OnOpen: req.Stream.Open, OnSend: func(message []byte) error {
+		if gjson.GetBytes(message, "method").Str == mcp.MethodToolsChanged {
+			u.tools.Store(nil)
+		}
+		return req.Stream.Send(message)
+	}}
+	return &own
 }
 
 // listedTools notes that the server has listed its tools to a client, which may now know newer ones than Tools does.

@@ -66,6 +66,8 @@ type traits struct {
 	era atomic.Int32
 	// needsHandshake is set once the upstream is known to refuse a request that comes without one.
 	needsHandshake atomic.Bool
+	// toolsWanted says that [Proxy.Tools] is in use, so what it keeps must be kept fresh.
+	toolsWanted atomic.Bool
 }
 
 // What is known of how an upstream treats stateless clients.

@@ -131,5 +131,5 @@ func (u *usage) await(stream *waitingStream) (stop func()) {
 // ownTools is a listing that holds for one client only.
 type ownTools struct {
 	listing *Listing
-	expires time.Time
+	fetched time.Time
 }
