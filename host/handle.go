@@ -65,7 +65,7 @@ func (c *client) serve(call *plugin.Call) (err error) {
 		call.Scheme = route.Protocols[0]
 	}
 	switch {
-	case c.local && len(route.Hosts) == 0 && !c.gateway.AllowsHost(header.Host()):
+	case c.local && len(route.Hosts) == 0 && !c.allowsHost(header.Host()):
 		return plugin.Refuse(fasthttp.StatusForbidden,
 			"this gateway listens on loopback and does not answer to the host %q: name it with --allowed-host", header.Host())
 	case !matched, call.Scheme == "https" && !slices.Contains(route.Protocols, "https"):
@@ -83,6 +83,17 @@ func (c *client) serve(call *plugin.Call) (err error) {
 		c.chain.Proxy(&c.scope, call)
 	}
 	return nil
+}
+
+// allowsHost remembers the last host that passed, since a connection's requests mostly name the same.
+func (c *client) allowsHost(host []byte) bool {
+	if c.allowedHost == "" || c.allowedHost != string(host) {
+		if !c.gateway.AllowsHost(host) {
+			return false
+		}
+		c.allowedHost = string(host)
+	}
+	return true
 }
 
 func askForHTTPS(call *plugin.Call) error {

@@ -93,9 +93,10 @@ type client struct {
 	*clientconn.Conn
 	gateway *Gateway
 	// local says that the listener is on loopback.
-	local  bool
-	peer   netip.Addr
-	scheme string
+	local       bool
+	allowedHost string
+	peer        netip.Addr
+	scheme      string
 	// proxied says that the peer is a trusted proxy.
 	proxied bool
 	untie   func() bool

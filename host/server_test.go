@@ -60,7 +60,7 @@ func rawPost(path, body string) string {
 
 const (
 	rawCall   = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get"}}`
-	rawListen = "GET /mcp HTTP/1.1\r\nHost: localhost\r\nAccept: text/event-stream\r\n\r\n"
+	rawListen = "GET /mcp HTTP/1.1\r\nHost: localhost\r\nAccept: text/event-stream\r\nMcp-Protocol-Version: 2025-11-25\r\n\r\n"
 )
 
 func TestUnreadableRequestsGetAReasonAndNoEcho(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -23,13 +24,15 @@ type engines struct {
 	testing.TB
 	runtime wazero.Runtime
 	call    compiler.Call
+	// patience is how long gojq may take before a body is skipped.
+	patience time.Duration
 	// compared counts the runs in which a module did not give up.
 	runs, compared int
 }
 
 func newEngines(t testing.TB, config wazero.RuntimeConfig) *engines {
 	ctx := context.Background()
-	e := &engines{TB: t, runtime: wazero.NewRuntimeWithConfig(ctx, config.WithMemoryLimitPages(1024))}
+	e := &engines{TB: t, patience: runaway, runtime: wazero.NewRuntimeWithConfig(ctx, config.WithMemoryLimitPages(1024))}
 	t.Cleanup(func() { _ = e.runtime.Close(ctx) })
 	read := func(_ context.Context, m api.Module, field, at, room uint32) uint32 {
 		value := e.call.Read(abi.Field(field))
@@ -79,7 +82,7 @@ func (e *engines) compare(source string, options jq.Options, bodies ...string) e
 		if err != nil {
 			continue
 		}
-		want, wantErr := reference.Run(nil, whole, runaway)
+		want, wantErr := reference.Run(nil, whole, e.patience)
 		if errors.Is(wantErr, jq.ErrTimeout) {
 			continue
 		}

@@ -3,6 +3,7 @@ package jq_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 
@@ -31,6 +32,7 @@ func TestPatternsThatAreSlowToParseAreLeftToGojq(t *testing.T) {
 
 func TestAReplacementThatRepeatsAGroupGetsLessText(t *testing.T) {
 	e := newEngines(t, wazero.NewRuntimeConfigInterpreter())
+	e.patience = time.Minute
 	source := `gsub("(?=(?<a>.*))"; "` + strings.Repeat(`\(.a)`, 30) + `") | utf8bytelength`
 	if err := e.compare(source, jq.Options{}, `"abc"`, `"`+strings.Repeat("x", 450)+`"`); err != nil || e.runs != 2 || e.compared != 1 {
 		t.Errorf("the host took %d of %d texts, want only the short one (%v)", e.compared, e.runs, err)

@@ -145,16 +145,22 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 		return m.serve(ctx, req)
 	}
 	engage(ctx, req)
-	own := *req
+	routed := routedRequests.Get().(*routedRequest)
+	own := &routed.request
+	*routed = routedRequest{request: *req, member: m, client: req.Stream}
 	if ownName != name {
-		own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(ownName)))
+		*own = *req.With(wire.Set(req.Raw, namePath, wire.Quote(ownName)))
 	}
 	if bytes.Contains(req.Raw, []byte("task")) {
-		own = *WithoutTask(&own) // the federation could not find the task's server again
+		*own = *WithoutTask(own) // the federation could not find the task's server again
 	}
-	own.Header = req.Header // the arguments that it repeats are the same
-	own.Stream = wire.Stream{OnSend: func(message []byte) error { return req.Stream.Send(m.withUniqueID(message)) }}
-	response := m.serve(ctx, &own)
+	// The arguments that the header repeats are the same.
+	own.Header, own.Buffer, own.Stream = req.Header, req.Buffer, routed
+	response := m.serve(ctx, own)
+	if req.Buffer = own.Buffer; response.Error == nil && !response.ToolFailed { // an abandoned request may still have a sender
+		*routed = routedRequest{}
+		routedRequests.Put(routed)
+	}
 	if response.Error == ErrClosed {
 		f.Memory.indexes.Take(indexKey(req, m, k))
 		return mcp.Fail(notFound(req, k, name))
@@ -170,6 +176,22 @@ func (f *Federation) route(ctx context.Context, req *mcp.Request, k *kind, nameP
 		response.Error = &err
 	}
 	return response
+}
+
+// routedRequest is a client's request on its way to one member, and the stream back.
+type routedRequest struct {
+	request mcp.Request
+	member  *Member
+	client  mcp.Stream
+}
+
+var routedRequests = sync.Pool{New: func() any { return new(routedRequest) }}
+
+// Open does nothing, so that an answer that comes alone is plain JSON.
+func (r *routedRequest) Open() error { return nil }
+
+func (r *routedRequest) Send(message []byte) error {
+	return r.client.Send(r.member.withUniqueID(message))
 }
 
 // withUniqueID returns a server's message with its own request id made unique among the members.

@@ -20,7 +20,7 @@ var linkPaths = []string{"content.#.uri", "content.#.resource.uri", "messages.#.
 
 // noteLinks remembers the links in a member's result.
 func (f *Federation) noteLinks(req *mcp.Request, m *Member, result []byte) {
-	if !bytes.Contains(result, []byte(`"uri"`)) && !bytes.Contains(result, []byte(`ui:`)) {
+	if !bytes.Contains(result, []byte(`uri"`)) && !bytes.Contains(result, []byte(`ui:`)) {
 		return
 	}
 	parsed := gjson.ParseBytes(result)

@@ -14,8 +14,9 @@ const (
 	// Format is the version of what is stored. Raise it with any change that an
 	// older release would misread, and go on reading the older formats.
 	Format = 1
-	// MaxKey and MaxValue are in bytes. Neither a key nor a value may be empty.
-	MaxKey   = 1 << 10
+	// MaxKey is in bytes. No key may be empty.
+	MaxKey = 1 << 10
+	// MaxValue is in bytes. No value may be empty.
 	MaxValue = 4 << 20
 )
 

@@ -20,7 +20,7 @@ import (
 // knownTools is how many of a server's tool names are remembered as real.
 const knownTools = 4096
 
-// QueryMetadata, at a passthrough's URL, asks for its server's Metadata. Unlike
+// QueryMetadata asks a passthrough's URL for its server's Metadata. Unlike
 // a longer path, a query matches every route that the endpoint's own URL does.
 const QueryMetadata = "sluice_metadata"
 

@@ -143,12 +143,12 @@ func TestFailuresAndOddInputMakeSoundSpans(t *testing.T) {
 	f := start(t, "")
 	f.Call("/mcp", "missing", "{}", "Traceparent: nonsense")
 	f.Call("/mcp", "x"+strings.Repeat("é", 5000), "{}", "Traceparent: "+traceparent, "Tracestate: a=\xff")
-	_, spans := f.spans(3)
+	_, spans := f.spans(4)
 	if server, trip := spans[0], spans[1]; len(server.ParentSpanId) != 0 || attributes(server.Attributes)["error.type"] != "tool_error" ||
 		trip.Status.GetCode() != otlp.Status_STATUS_CODE_ERROR || !strings.Contains(f.api.Last().Header.Get("Traceparent"), hex.EncodeToString(server.TraceId)) {
 		t.Errorf("got %v", spans)
 	}
-	if unknown := spans[2]; unknown.Name != "tools/call" || proto.Size(unknown) > 1000 {
+	if unknown := spans[3]; unknown.Name != "tools/call" || proto.Size(unknown) > 1000 {
 		t.Errorf("got %v", unknown)
 	}
 }
