@@ -1,8 +1,6 @@
 GOLANGCI_LINT := v2.15.0
 GOVULNCHECK := v1.10.0
 TOOLS := $(CURDIR)/.tools
-# The race detector needs a C compiler.
-RACE := $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 NODE_MODULES := examples/interop/node_modules
 VENV := $(TOOLS)/venv
 # Python's mcp 1.x cannot share an environment with 2.x.
@@ -10,7 +8,7 @@ VENV_V1 := $(TOOLS)/venv-v1
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir node_modules '^func TestInterop' ./cmd ./examples ./filters ./host ./mcp)))
 PYTHON_SOURCES := examples/interop/client.py examples/interop/shapes.py examples/bench/fastmcp/server.py
 
-.PHONY: build demo test interop peers bench soak fuzz lint lint-js lint-py lint-rust vulncheck release filters schema
+.PHONY: build demo test race interop peers bench soak fuzz lint lint-js lint-py lint-rust vulncheck release filters schema
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w' -o bin/sluice ./cmd/sluice
@@ -19,8 +17,11 @@ demo: build
 	bin/sluice demo --once --listen 127.0.0.1:0
 
 test:
-	go test -vet=off $(RACE) ./...
-	$(if $(RACE),go test -vet=off -run '^TestSizeLimits$$' ./mcp/document ./host ./host/admin)
+	go test -vet=off ./...
+
+# The race detector is several times slower, so it skips packages whose tests only compute.
+race:
+	GORACE=atexit_sleep_ms=0 go test -vet=off -race $$(go list ./... | grep -vE '/(filters/jq|guest-sdk|mcp/openapi|sandbox/internal)(/|$$)')
 
 # Checks against other programs. docs/development.md lists what they need.
 interop: peers
