@@ -34,10 +34,11 @@ func (h HTTP) ServeMCP(ctx context.Context, req *mcp.Request) mcp.Response {
 	x := newExchange(req)
 	defer x.release()
 	for range maxResumptions {
-		err := h.start(ctx, x)
-		if err == nil {
-			err = x.read()
+		// A connection that closes without a reply is an EOF too, but no stream has ended.
+		if err := h.start(ctx, x); err != nil {
+			return Failure(err)
 		}
+		err := x.read()
 		if err == nil {
 			return x.response
 		}
