@@ -121,9 +121,15 @@ func (f *resultFilter) block(block string) (string, error) {
 	return f.texts(block, "text")
 }
 
+// toRawBase64 takes in the other spellings that clients decode: padded, spaced and URL-safe.
+var toRawBase64 = strings.NewReplacer("=", "", " ", "", "-", "+", "_", "/")
+
 // resource filters a resource's text, also where that is sent as bytes.
 func (f *resultFilter) resource(resource string) (string, error) {
-	blob, err := base64.StdEncoding.DecodeString(gjson.Get(resource, "blob").Str)
+	blob, err := base64.RawStdEncoding.DecodeString(toRawBase64.Replace(gjson.Get(resource, "blob").Str))
+	if err != nil && f.readsAny() { // a lenient client might still read it
+		return "", errors.New("the MCP server's resource is not base64, so it cannot be filtered")
+	}
 	if err == nil && len(blob) > 0 && utf8.Valid(blob) && bytes.IndexByte(blob, 0) < 0 {
 		filtered, err := f.text(string(blob))
 		if err != nil {

@@ -72,6 +72,24 @@ func TestNoCopyOfARemovedFieldLeavesAServer(t *testing.T) {
 	}
 }
 
+func TestBlobIsFilteredInEverySpellingOfBase64OrRefused(t *testing.T) {
+	t.Parallel()
+	api := hosttest.NewAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		hosttest.JSON(`{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"resource","resource":{"uri":"a:b","blob":`+r.Header.Get("X-Blob")+`}}]}}`)(w, r)
+	})
+	gateway := hosttest.Start(t, "%s", "services:\n"+passthrough("web", api.URL, "", jqPlugin("del(.ssn)")))
+	text := []byte(`{"ssn":"1","a":"???>>>ab"}`) // its base64 has +, / and padding
+	standard, want := base64.StdEncoding.EncodeToString(text), base64.StdEncoding.EncodeToString([]byte(`{"a":"???>>>ab"}`))
+	for _, blob := range []string{standard, base64.RawStdEncoding.EncodeToString(text), base64.URLEncoding.EncodeToString(text), standard[:8] + " \n" + standard[8:]} {
+		if reply := gateway.Call("/web", "t", `{}`, "X-Blob: "+asJSON(blob)); reply.Get("result.content.0.resource.blob").Str != want {
+			t.Errorf("%q gave %s", blob, reply.Body)
+		}
+	}
+	if reply := gateway.Call("/web", "t", `{}`, "X-Blob: "+asJSON("!"+standard)); !reply.IsError() || !strings.Contains(reply.Text(), "not base64") {
+		t.Errorf("what is not base64 gave %s", reply.Body)
+	}
+}
+
 func TestProgramMayBeWrittenForTheWrapperOrForTheTexts(t *testing.T) {
 	t.Parallel()
 	api := hosttest.NewAPI(t, hosttest.JSON(`{"jsonrpc":"2.0","id":1,"result":{`+texts(record)+`,"structuredContent":{"result":`+record+`}}}`))
