@@ -118,6 +118,11 @@ func (i *Instance) IsPersonal() bool {
 	return i.Config.Consumer != nil || i.Config.ConsumerGroup != nil
 }
 
+// Spans reports whether the instance is global, or on the whole of the route's service.
+func (i *Instance) Spans(route *Route) bool {
+	return i.Config.Route == nil && (i.Config.Service == nil || i.Config.Service == route.Service)
+}
+
 // Endpoint answers a route's requests.
 type Endpoint struct {
 	// Serve gets a call that the route's Access hooks have admitted, and the

@@ -44,8 +44,7 @@ func (s *Survey) Bypasses(route, listener *plugin.Route) bool {
 			return false
 		}
 		// The route's own filter overrides a wider one at the listener too. Its own guard does not.
-		scope := guard.Config
-		overridden := scope.Route == nil && (scope.Service == nil || scope.Service == route.Service) && route.SlotOf(guard.Kind) != nil
+		overridden := guard.Spans(route) && route.SlotOf(guard.Kind) != nil
 		return !overridden || guard.Kind.Protects != plugin.Content
 	}) != nil
 }

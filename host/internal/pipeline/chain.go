@@ -157,8 +157,7 @@ func (c *Chain) best(s step, call *plugin.Call) *plugin.Instance {
 	if instance == nil || !s.ofListener {
 		return instance
 	}
-	scope := instance.Config
-	if scope.Route == nil && (scope.Service == nil || scope.Service == c.Route.Service) && s.twin.Pick(&call.Caller) != nil {
+	if instance.Spans(c.Route) && s.twin.Pick(&call.Caller) != nil {
 		return nil
 	}
 	return instance
