@@ -4,7 +4,6 @@ package interop
 
 import (
 	"fmt"
-	"net"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sluice/sluice/host/admin"
+	"github.com/sluice/sluice/host/hosttest"
 	"github.com/sluice/sluice/mcp"
 )
 
@@ -24,21 +24,6 @@ routes:
   paths: [/local]
   plugins: [{name: ai-mcp-proxy, tags: [all], config: {mode: passthrough-listener, server: {command: [%s], %s}, %s}}]
 `, command, server, config)
-}
-
-func (p *platform) operator() *admin.Client {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	server := admin.NewServer(&admin.Control{Gateway: p.Gateway.Gateway}, "token")
-	go func() { _ = server.Serve(listener) }()
-	p.t.Cleanup(func() { _ = server.Close() })
-	client, err := admin.NewClient(listener.Addr().String(), "token", nil)
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	return client
 }
 
 func (p *platform) wantTools(session *sdk.ClientSession, want ...string) {
@@ -81,7 +66,7 @@ func TestInteropToolsThatAppearAreHeldUntilAccepted(t *testing.T) {
 	p.wantTools(session)
 	p.want(session, step{"list_allowed_directories", "{}", "held back", true})
 
-	operator := p.operator()
+	_, operator := hosttest.ServeAdmin(t, p.Gateway)
 	held, err := operator.Pins(t.Context())
 	if err != nil || len(held) != 1 {
 		t.Fatalf("held are %+v, %v", held, err)

@@ -2,27 +2,19 @@ package admin_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/host/admin"
 	"github.com/sluice/sluice/host/hosttest"
 	"github.com/sluice/sluice/host/plugins/prometheus"
 )
 
 // scraper returns what reads a gateway's /metrics, without a token.
 func scraper(t *testing.T, gateway *hosttest.Gateway) func() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := admin.NewServer(&admin.Control{Gateway: gateway.Gateway}, "token")
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _ = server.Close() })
+	address, _ := hosttest.ServeAdmin(t, gateway)
 	return func() string {
-		reply := hosttest.Do(t, "GET", "http://"+listener.Addr().String()+"/metrics", "")
+		reply := hosttest.Do(t, "GET", "http://"+address+"/metrics", "")
 		if reply.Status != http.StatusOK {
 			t.Fatalf("/metrics gave %d %s", reply.Status, reply.Body)
 		}

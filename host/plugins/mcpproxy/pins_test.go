@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -38,17 +37,7 @@ type operator struct {
 }
 
 func operatorOf(t *testing.T, gateway *hosttest.Gateway) operator {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := admin.NewServer(&admin.Control{Gateway: gateway.Gateway}, "token")
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _ = server.Close() })
-	client, err := admin.NewClient(listener.Addr().String(), "token", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	_, client := hosttest.ServeAdmin(t, gateway)
 	return operator{client, t}
 }
 
